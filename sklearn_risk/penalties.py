@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.parameters import check_number
 
 __all__ = ["Lp", "Norm"]
 

@@ -35,17 +35,17 @@ EXPECTED_WARNINGS = {
 
 # A module may import from its own part of the package, and from earlier layers.
 LAYERS = [
-    {"losses", "penalties"},
+    {"losses", "penalties", "_estimator"},
     {"_data"},
     {"metrics"},
     {"_solvers"},
     {"linear", "discriminant", "preprocessing", "ranking"},
     {"bounds"},
     {"decision"},
-    {"distributions", "model_selection"},
-    {"plot"},
+    {"distributions", "model_selection", "inspection", "monitoring"},
+    {"plot", "onnx"},
 ]
-SHARED = ("sklearn_risk._typing", "sklearn_risk._data.parameters")
+SHARED = ("sklearn_risk._typing", "sklearn_risk._data.checks.parameters")
 
 
 def default_instance(cls):
@@ -126,7 +126,9 @@ def test_no_modules_import_each_other():
     needs = {module(path.relative_to(PACKAGE)): set() for path in PACKAGE.rglob("*.py")}
     for path, name in imports():
         needs[module(path)].add(name if name in needs else name.rpartition(".")[0])
-    assert "sklearn_risk._data.lazy" in needs["sklearn_risk._data.labels"]
+    assert (
+        "sklearn_risk._data.dask.detection" in needs["sklearn_risk._data.checks.labels"]
+    )
     graphlib.TopologicalSorter(needs).prepare()  # raises, naming a cycle
 
 

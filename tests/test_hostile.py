@@ -19,7 +19,7 @@ from sklearn_risk import (
     SurrogateClassifier,
     SurrogateClassifierCV,
 )
-from sklearn_risk._data import memory
+from sklearn_risk._data.checks import memory
 from sklearn_risk.distributions import BayesClassifier
 from sklearn_risk.model_selection import StructuralRiskSearch
 from tests.public import ESTIMATORS

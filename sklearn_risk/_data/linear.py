@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.features import check_finite, validate_features
+from sklearn_risk._data.checks.features import check_finite, validate_features
 from sklearn_risk._data.matrix import as_matrix
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, FloatArray, MatrixLike

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_risk._data.rows import LocalRows
+from sklearn_risk._data.matrix.rows import LocalRows
 from sklearn_risk._solvers.curvature import DiagonalCurvature
 from sklearn_risk._solvers.hessian import Curved, Hessian
 from sklearn_risk._solvers.newton_systems import NewtonSystems

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.rows import LocalRows
+from sklearn_risk._data.matrix.rows import LocalRows
 from sklearn_risk._solvers.barrier import (
     Barrier,
     BarrierStep,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.base import Matrix
 from sklearn_risk._typing import FloatArray
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.features import check_finite
-from sklearn_risk._data.matrix import Matrix
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.checks.features import check_finite
+from sklearn_risk._data.matrix.base import Matrix
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.free_columns import FreeColumns, examine_free_columns
 from sklearn_risk._solvers.problem import Layout
 from sklearn_risk._solvers.row_basis import RowBasis

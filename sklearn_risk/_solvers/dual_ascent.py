@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sklearn_risk._data.matrix import DenseMatrix
+from sklearn_risk._data.matrix.base import DenseMatrix
 from sklearn_risk._solvers.duality import guess_from_array
 from sklearn_risk._solvers.penalty import ElasticNet
 from sklearn_risk._solvers.problem import Problem

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.rows import LocalRows, Rows
+from sklearn_risk._data.matrix.rows import LocalRows, Rows
 from sklearn_risk._solvers.hessian import Curved, Hessian
 from sklearn_risk._solvers.newton_systems import NewtonSystems
 from sklearn_risk._solvers.penalty import ElasticNet

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from sklearn_risk._data.matrix import DenseMatrix, Matrix, join
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.base import DenseMatrix, Matrix, join
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._solvers.problem import Layout
 from sklearn_risk._typing import Array, FloatArray

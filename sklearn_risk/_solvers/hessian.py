@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.curvature import Curvature, DiagonalCurvature
 from sklearn_risk._solvers.linalg import Cholesky, Operator
 from sklearn_risk._solvers.problem import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.problem import Block, Problem
 from sklearn_risk._solvers.risks import Risk
 from sklearn_risk._typing import FloatArray

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.base import Matrix
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg import Cholesky, Operator

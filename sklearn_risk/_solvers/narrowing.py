@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sklearn_risk._data.rows import LocalRows, Rows
+from sklearn_risk._data.matrix.rows import LocalRows, Rows
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.problem import Point, Problem, Scored
 from sklearn_risk._typing import Array

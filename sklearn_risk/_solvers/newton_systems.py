@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.hessian import Hessian, sketch_solver
 from sklearn_risk._solvers.linalg import Cholesky, Operator, conjugate_gradients

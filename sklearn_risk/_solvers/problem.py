@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.matrix import Matrix, join
-from sklearn_risk._data.rows import LocalRows, Rows
+from sklearn_risk._data.matrix.base import Matrix, join
+from sklearn_risk._data.matrix.rows import LocalRows, Rows
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._solvers.penalty import ElasticNet, Penalty
 from sklearn_risk._solvers.risks import Risk

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.duality import DualPoint, feasible_dual
 from sklearn_risk._solvers.problem import Point, Problem
 from sklearn_risk._typing import FloatArray

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dtrtrs
 
-from sklearn_risk._data.matrix import DenseMatrix, Matrix
+from sklearn_risk._data.matrix.base import DenseMatrix, Matrix
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg import Cholesky
 from sklearn_risk._solvers.penalty import ElasticNet

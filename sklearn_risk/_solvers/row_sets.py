@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.matrix import DenseMatrix
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.base import DenseMatrix
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.column_sets import can_pivot, solve_in_memory
 from sklearn_risk._solvers.problem import Block, Point, Problem, Scored, join_blocks
 from sklearn_risk._solvers.progress import Progress

@@ -9,7 +9,7 @@ and eliminated by a Schur complement.
 import numpy as np
 from scipy.linalg import block_diag
 
-from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.base import Matrix
 from sklearn_risk._solvers.curvature import Curvature, SoftmaxCurvature
 from sklearn_risk._solvers.linalg import Cholesky
 from sklearn_risk._typing import FloatArray

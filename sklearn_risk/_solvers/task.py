@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.rows import LocalRows
+from sklearn_risk._data.matrix.rows import LocalRows
 from sklearn_risk._solvers.design import Design
 from sklearn_risk._solvers.duality import guess_from_point
 from sklearn_risk._solvers.intercept import centre_intercept

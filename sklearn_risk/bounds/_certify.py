@@ -7,14 +7,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.labels import check_labels
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import (
+from sklearn_risk._data.checks.labels import check_labels
+from sklearn_risk._data.checks.parameters import (
     check_choice,
     check_integer,
     check_number,
     check_probability,
 )
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs

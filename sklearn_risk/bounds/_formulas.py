@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import betaln, logsumexp, rel_entr
 
-from sklearn_risk._data.parameters import (
+from sklearn_risk._data.checks.parameters import (
     check_integer,
     check_number,
     check_probability,

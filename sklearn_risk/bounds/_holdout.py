@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.groups import number_groups, one_row_per_group
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.groups import number_groups, one_row_per_group
+from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
     encode_labels,

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 
-from sklearn_risk._data.labels import encode_labels
+from sklearn_risk._data.checks.labels import encode_labels
 from sklearn_risk._data.wrappers import Unwrapped, apply_steps, unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds._rows import check_rows, product

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.parameters import check_number
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.bounds._formulas import hoeffding_slack, kl_inverse
 from sklearn_risk.bounds._linear import LinearRule

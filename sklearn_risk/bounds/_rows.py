@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.features import check_finite_array
+from sklearn_risk._data.checks.features import check_finite_array
 from sklearn_risk._typing import FloatArray, MatrixLike
 
 

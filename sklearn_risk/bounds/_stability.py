@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import lambertw
 
 from sklearn_risk import losses
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk.bounds._formulas import hoeffding_slack
 from sklearn_risk.bounds._linear import LinearRule
 from sklearn_risk.bounds._margins import mean_ramp

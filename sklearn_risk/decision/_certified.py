@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.labels import pos_label_index
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_choice, check_probability
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.labels import pos_label_index
+from sklearn_risk._data.checks.parameters import check_choice, check_probability
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
 from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs
 from sklearn_risk.decision._holdout import TransparentRule

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from sklearn_risk._data.labels import check_labels, encode_labels, pos_label_index
+from sklearn_risk._data.checks.labels import (
+    check_labels,
+    encode_labels,
+    pos_label_index,
+)
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._rule import Rule
 from sklearn_risk.decision._scores import Scores

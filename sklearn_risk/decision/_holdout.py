@@ -12,9 +12,9 @@ from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from sklearn_risk._data.groups import number_groups, one_row_per_group
+from sklearn_risk._data.checks.groups import number_groups, one_row_per_group
+from sklearn_risk._data.checks.labels import describe_labels, encode_labels
 from sklearn_risk._data.indexing import take_fit_rows, take_rows
-from sklearn_risk._data.labels import describe_labels, encode_labels
 from sklearn_risk._typing import Array, FloatArray, MatrixLike, RandomStateLike
 from sklearn_risk.decision._rule import Rule, routing_enabled
 from sklearn_risk.decision._split import (

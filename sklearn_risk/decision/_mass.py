@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.metrics import precision_score
 from sklearn.utils import Tags
 
+from sklearn_risk._data.checks.parameters import check_probability
+from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._data.indexing import take_fit_rows
-from sklearn_risk._data.parameters import check_probability
-from sklearn_risk._data.weights import relative_weights
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._flagging import FlaggingRule
 from sklearn_risk.decision._scores import Scores

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import binom
 from sklearn.metrics import recall_score
 
-from sklearn_risk._data.parameters import check_probability
-from sklearn_risk._data.weights import relative_weights
+from sklearn_risk._data.checks.parameters import check_probability
+from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._typing import MatrixLike, RandomStateLike
 from sklearn_risk.bounds import Certificate, binomial_bound
 from sklearn_risk.bounds._wording import holdout_assumptions

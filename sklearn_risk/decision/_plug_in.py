@@ -6,17 +6,17 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.labels import (
     accuracy,
     check_labels,
     describe_labels,
     encode_labels,
 )
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_probability
-from sklearn_risk._data.priors import check_priors
-from sklearn_risk._data.weights import relative_weights
+from sklearn_risk._data.checks.parameters import check_probability
+from sklearn_risk._data.checks.priors import check_priors
+from sklearn_risk._data.checks.weights import relative_weights
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._posterior import PosteriorRule, expected_costs
 from sklearn_risk.metrics import expected_cost

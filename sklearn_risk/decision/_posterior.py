@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import encode_labels
-from sklearn_risk._data.weights import normalize_weights
+from sklearn_risk._data.checks.labels import encode_labels
+from sklearn_risk._data.checks.weights import normalize_weights
 from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._rule import Rule

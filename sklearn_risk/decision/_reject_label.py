@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import describe_labels
+from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._typing import Array
 
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_consistent_length
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.labels import check_labels, encode_labels
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.labels import check_labels, encode_labels
+from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.decision._posterior import PosteriorRule, expected_costs
 from sklearn_risk.decision._reject_label import check_reject_label, write_reject_label

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, get_tags
@@ -16,15 +16,16 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.labels import (
     check_discrete,
     check_labels,
     describe_labels,
     encode_labels,
     require_y,
 )
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.weights import check_sample_weight, relative_weights
+from sklearn_risk._data.checks.weights import check_sample_weight, relative_weights
+from sklearn_risk._data.dask.detection import refuse_dask
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear import SurrogateClassifier
 
@@ -41,7 +42,7 @@ def routing_enabled() -> bool:
     return get_config()["enable_metadata_routing"]
 
 
-class Rule(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class Rule(ClassifierMixin, MetaEstimatorMixin, Estimator):
     """Base of the classifiers that decide from the output of another estimator."""
 
     estimator: Any

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from sklearn_risk._data.labels import encode_labels
-from sklearn_risk._data.parameters import check_probability
+from sklearn_risk._data.checks.labels import encode_labels
+from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
 from sklearn_risk.bounds import Certificate
 from sklearn_risk.bounds._wording import holdout_assumptions

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from sklearn_risk._data.groups import one_row_per_group
-from sklearn_risk._data.labels import for_scikit_learn
-from sklearn_risk._data.parameters import check_probability
+from sklearn_risk._data.checks.groups import one_row_per_group
+from sklearn_risk._data.checks.labels import for_scikit_learn
+from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import Array, MatrixLike
 
 

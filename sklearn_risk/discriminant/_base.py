@@ -7,19 +7,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from sklearn_risk._data.blocks import Block, find_classes, row_blocks
-from sklearn_risk._data.features import validate_features
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.features import validate_features
+from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
     encode_labels,
     require_y,
 )
-from sklearn_risk._data.lazy import is_dask, refuse_dask_beside_array
-from sklearn_risk._data.parameters import check_choice, check_flag, check_number
-from sklearn_risk._data.priors import check_priors
-from sklearn_risk._data.reduction import reduce_blocks
-from sklearn_risk._data.weights import check_sample_weight, check_total_weight
+from sklearn_risk._data.checks.parameters import check_choice, check_flag, check_number
+from sklearn_risk._data.checks.priors import check_priors
+from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
+from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
+from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
+from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.discriminant._classes import Classes
 from sklearn_risk.discriminant._covariance import FLOOR

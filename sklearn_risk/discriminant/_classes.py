@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.arithmetic import headroom, ratio, standardize
-from sklearn_risk._data.moments import Moments, merge
+from sklearn_risk._data.moments.arithmetic import headroom, ratio, standardize
+from sklearn_risk._data.moments.summary import Moments, merge
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.discriminant._covariance import (
     Covariance,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
-from sklearn_risk._data.arithmetic import ratio
-from sklearn_risk._data.lazy_transformer import LazyTransformerMixin
+from sklearn_risk._data.dask.transformer import LazyTransformerMixin
+from sklearn_risk._data.moments.arithmetic import ratio
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.discriminant._base import Discriminant

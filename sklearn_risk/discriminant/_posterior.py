@@ -5,15 +5,16 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.blockwise import lazy_accuracy, map_rows
-from sklearn_risk._data.features import check_finite, validate_features
-from sklearn_risk._data.labels import accuracy
-from sklearn_risk._data.lazy import is_dask, refuse_dask_beside_array
-from sklearn_risk._data.memory import check_memory
+from sklearn_risk._data.checks.features import check_finite, validate_features
+from sklearn_risk._data.checks.labels import accuracy
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.dask.blockwise import lazy_accuracy, map_rows
+from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.slices import row_slices
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.discriminant._classes import Coordinates
 
@@ -22,7 +23,7 @@ _FAR = 1e5
 FLOAT_TYPES = [np.float64, np.float32]
 
 
-class PosteriorClassifier(ClassifierMixin, BaseEstimator, ABC):
+class PosteriorClassifier(ClassifierMixin, Estimator, ABC):
     """Turns a score for each class into posteriors, however far out a row lies.
 
     The live classes, those of positive prior, are the only ones that get a score.

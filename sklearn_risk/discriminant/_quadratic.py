@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import describe_labels
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.labels import describe_labels
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.discriminant._base import Discriminant
 from sklearn_risk.discriminant._classes import Classes

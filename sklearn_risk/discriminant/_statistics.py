@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.arithmetic import headroom, ratio
-from sklearn_risk._data.features import check_finite
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.moments import Moments, between_spread, merge
-from sklearn_risk._data.sample_moments import column_moments, joint_moments
+from sklearn_risk._data.checks.features import check_finite
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.checks.weights import add_weights, normalize_weights
+from sklearn_risk._data.moments.arithmetic import headroom, ratio
+from sklearn_risk._data.moments.sample import column_moments, joint_moments
+from sklearn_risk._data.moments.summary import Moments, between_spread, merge
 from sklearn_risk._data.slices import row_slices
-from sklearn_risk._data.weights import add_weights, normalize_weights
 from sklearn_risk._typing import Array, FloatArray
 
 

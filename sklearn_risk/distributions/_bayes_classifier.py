@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
 
-class BayesClassifier(ClassifierMixin, BaseEstimator):
+class BayesClassifier(ClassifierMixin, Estimator):
     """The classifier that knows the true posterior.
 
     It predicts the class of largest posterior, which no rule can better in 0-1

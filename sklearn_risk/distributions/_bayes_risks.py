@@ -5,7 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
-from sklearn_risk._data.parameters import check_number, check_probability
+from sklearn_risk._data.checks.parameters import check_number, check_probability
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.distributions._bayes_classifier import BayesClassifier
 from sklearn_risk.distributions._law import JointLaw

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.reals import as_reals
+from sklearn_risk._data.checks.reals import as_reals
 from sklearn_risk._typing import FloatArray
 
 

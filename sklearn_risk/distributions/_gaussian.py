@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import block_diag, cho_solve, solve_triangular
 from scipy.special import log_expit, log_softmax, ndtr
 
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.priors import check_priors
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.checks.priors import check_priors
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.distributions._affine import AffineScore
 from sklearn_risk.distributions._best_linear import (

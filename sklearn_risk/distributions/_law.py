@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import expit
 from sklearn.utils import check_random_state
 
-from sklearn_risk._data.features import check_finite_array
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.parameters import check_integer
+from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.checks.parameters import check_integer
 from sklearn_risk._typing import Array, FloatArray, MatrixLike, RandomStateLike
 from sklearn_risk.distributions._affine import AffineScore
 from sklearn_risk.distributions._integration import ScoreLaw

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, log_expit, ndtr
 from scipy.stats import logistic, norm
 
-from sklearn_risk._data.parameters import check_number
+from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.distributions._affine import AffineScore
 from sklearn_risk.distributions._checks import check_real_array

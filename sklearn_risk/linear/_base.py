@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.blockwise import lazy_accuracy, map_rows
-from sklearn_risk._data.labels import accuracy
-from sklearn_risk._data.lazy import is_dask, refuse_dask_beside_array
+from sklearn_risk._data.checks.labels import accuracy
+from sklearn_risk._data.dask.blockwise import lazy_accuracy, map_rows
+from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.linear import linear_scores
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear._classes import is_multinomial
 from sklearn_risk.linear._training import Model, Training
 from sklearn_risk.losses import Exponential, Hinge, Logistic, Loss, get_loss
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(Estimator):
     def _store(self, model: Model) -> None:
         self.coef_, self.intercept_ = model.coef, model.intercept
         self.objective_, self.dual_gap_ = model.objective, model.dual_gap

@@ -7,25 +7,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.blocks import Block, find_classes, row_blocks
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.labels import (
     check_discrete,
     check_labels,
     describe_labels,
     number_labels,
     require_y,
 )
-from sklearn_risk._data.lazy import refuse_dask_beside_array
-from sklearn_risk._data.linear import check_features
-from sklearn_risk._data.memory import check_memory
-from sklearn_risk._data.parameters import check_choice, check_number
-from sklearn_risk._data.rows import DaskRows, Rows
-from sklearn_risk._data.steadiness import Watch
-from sklearn_risk._data.weights import (
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.checks.parameters import check_choice, check_number
+from sklearn_risk._data.checks.weights import (
     check_sample_weight,
     check_total_weight,
     normalize_weights,
 )
+from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
+from sklearn_risk._data.dask.detection import refuse_dask_beside_array
+from sklearn_risk._data.dask.fingerprint import Watch
+from sklearn_risk._data.linear import check_features
+from sklearn_risk._data.matrix.rows import DaskRows, Rows
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.design import Sample
 from sklearn_risk._solvers.targets import BinaryTarget, MultinomialTarget, Target

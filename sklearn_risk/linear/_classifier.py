@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sklearn_risk._data.lazy import is_dask
-from sklearn_risk._data.parameters import check_flag, check_number
+from sklearn_risk._data.checks.parameters import check_flag, check_number
+from sklearn_risk._data.dask.detection import is_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.linear._classes import LabelledData, dask_training

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
 
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_choice
+from sklearn_risk._data.checks.parameters import check_choice
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.linear._classes import LabelledData

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.features import check_finite
+from sklearn_risk._data.checks.features import check_finite
 from sklearn_risk._data.matrix import as_matrix
-from sklearn_risk._data.rows import LocalRows, Rows
+from sklearn_risk._data.matrix.rows import LocalRows, Rows
 from sklearn_risk._solvers.design import Sample
 from sklearn_risk._typing import Array, FloatArray
 

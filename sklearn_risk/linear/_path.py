@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from sklearn_risk._data.parameters import check_integer, check_number
+from sklearn_risk._data.checks.parameters import check_integer, check_number
 from sklearn_risk._solvers.grid import strongest_alpha, weakest_alpha
 from sklearn_risk._solvers.threads import numerics
 from sklearn_risk._typing import FloatArray, MatrixLike

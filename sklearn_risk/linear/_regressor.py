@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import column_or_1d
 
-from sklearn_risk._data.features import check_finite_array
-from sklearn_risk._data.labels import require_y
-from sklearn_risk._data.lazy import refuse_dask
+from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.labels import require_y
+from sklearn_risk._data.checks.parameters import check_choice, check_flag, check_number
+from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.linear import check_features, linear_scores
-from sklearn_risk._data.parameters import check_choice, check_flag, check_number
-from sklearn_risk._data.weights import check_sample_weight, normalize_weights
 from sklearn_risk._solvers.targets import HuberTarget, Target, TubeTarget
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.linear._base import LinearModel

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import in_class_order
-from sklearn_risk._data.parameters import check_flag, check_integer, check_number
-from sklearn_risk._data.weights import check_non_negative
+from sklearn_risk._data.checks.labels import in_class_order
+from sklearn_risk._data.checks.parameters import check_flag, check_integer, check_number
+from sklearn_risk._data.checks.weights import check_non_negative
 from sklearn_risk._solvers.progress import Budget
 from sklearn_risk._solvers.task import PenaltyShape
 from sklearn_risk.penalties import Lp, Norm

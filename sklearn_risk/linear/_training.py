@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_risk._data.rows import Rows
+from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.design import Design
 from sklearn_risk._solvers.targets import Target
 from sklearn_risk._solvers.task import Solution, Task

@@ -11,9 +11,9 @@ from sklearn import get_config
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
-from sklearn_risk._data.labels import describe_labels, for_scikit_learn
+from sklearn_risk._data.checks.labels import describe_labels, for_scikit_learn
+from sklearn_risk._data.checks.parameters import check_integer
 from sklearn_risk._data.matrix import as_matrix
-from sklearn_risk._data.parameters import check_integer
 from sklearn_risk._solvers.leave_one_out import left_out_scores
 from sklearn_risk._solvers.targets import BinaryTarget
 from sklearn_risk._solvers.threads import numerics

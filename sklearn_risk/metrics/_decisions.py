@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.labels import check_labels, encode_labels
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_number, check_probability
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.labels import check_labels, encode_labels
+from sklearn_risk._data.checks.parameters import check_number, check_probability
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk.metrics._inputs import (
     check_predictions,
     check_rows,

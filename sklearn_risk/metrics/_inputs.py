@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
     encode_labels,
     pos_label_index,
     sorted_classes,
 )
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.reals import as_reals
-from sklearn_risk._data.weights import check_sample_weight, normalize_weights
+from sklearn_risk._data.checks.reals import as_reals
+from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array, FloatArray
 
 

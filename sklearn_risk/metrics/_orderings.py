@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import check_labels
-from sklearn_risk._data.parameters import check_number
-from sklearn_risk._data.weights import relative_weights
+from sklearn_risk._data.checks.labels import check_labels
+from sklearn_risk._data.checks.parameters import check_number
+from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.metrics._inputs import (
     check_predictions,

@@ -8,9 +8,13 @@ import numpy as np
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from sklearn_risk._data.costs import check_cost_matrix
-from sklearn_risk._data.labels import check_labels, describe_labels, sorted_classes
-from sklearn_risk._data.weights import check_sample_weight
+from sklearn_risk._data.checks.costs import check_cost_matrix
+from sklearn_risk._data.checks.labels import (
+    check_labels,
+    describe_labels,
+    sorted_classes,
+)
+from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.losses import Loss, ZeroOne, get_loss

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from sklearn_risk._data.labels import check_labels, describe_labels, encode_labels
-from sklearn_risk._data.parameters import check_choice
-from sklearn_risk._data.weights import check_sample_weight
+from sklearn_risk._data.checks.labels import (
+    check_labels,
+    describe_labels,
+    encode_labels,
+)
+from sklearn_risk._data.checks.parameters import check_choice
+from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.losses import Logistic, Loss, ZeroOne, get_loss
 from sklearn_risk.metrics._inputs import check_scores, find_classes, weighted_mean

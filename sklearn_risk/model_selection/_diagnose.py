@@ -10,15 +10,15 @@ from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import check_consistent_length
 from sklearn.utils.parallel import Parallel, delayed
 
-from sklearn_risk._data.groups import number_groups
-from sklearn_risk._data.indexing import take_rows
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.groups import number_groups
+from sklearn_risk._data.checks.labels import (
     check_discrete,
     check_labels,
     for_scikit_learn,
     sorted_classes,
 )
-from sklearn_risk._data.lazy import refuse_dask
+from sklearn_risk._data.dask.detection import refuse_dask
+from sklearn_risk._data.indexing import take_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds._holdout import decisions
 from sklearn_risk.model_selection._diagnosis import Diagnosis

@@ -5,23 +5,24 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.labels import (
+from sklearn_risk._data.checks.labels import (
     accuracy,
     check_discrete,
     check_labels,
     pos_label_index,
     sorted_classes,
 )
-from sklearn_risk._data.lazy import refuse_dask
-from sklearn_risk._data.parameters import check_probability
+from sklearn_risk._data.checks.parameters import check_probability
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.wrappers import unwrap
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds import Certificate, certify
 from sklearn_risk.bounds._formulas import halfspace_bound
@@ -34,7 +35,7 @@ def _model_has(method: str) -> Callable[[Any], bool]:
     )
 
 
-class StructuralRiskSearch(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class StructuralRiskSearch(ClassifierMixin, MetaEstimatorMixin, Estimator):
     """Pick the binary linear model with the least VC bound, with no validation data.
 
     Each of the ``J`` candidates is fitted once, on all the rows, and gets the bound of

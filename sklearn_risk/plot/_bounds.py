@@ -9,8 +9,12 @@ from sklearn.base import clone
 from sklearn.utils import resample
 from sklearn.utils.validation import check_consistent_length
 
-from sklearn_risk._data.labels import check_labels
-from sklearn_risk._data.parameters import check_choice, check_integer, check_probability
+from sklearn_risk._data.checks.labels import check_labels
+from sklearn_risk._data.checks.parameters import (
+    check_choice,
+    check_integer,
+    check_probability,
+)
 from sklearn_risk._typing import MatrixLike, RandomStateLike
 from sklearn_risk.bounds import certify
 from sklearn_risk.plot._canvas import get_axes, literal, require_pyplot

@@ -6,7 +6,11 @@ import numpy as np
 from sklearn.metrics import roc_curve
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from sklearn_risk._data.labels import check_labels, encode_labels, pos_label_index
+from sklearn_risk._data.checks.labels import (
+    check_labels,
+    encode_labels,
+    pos_label_index,
+)
 from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.decision import NeymanPearsonClassifier

@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import normalize
 
-from sklearn_risk._data.labels import describe_labels
+from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.linear import regularization_path
 from sklearn_risk.plot._canvas import get_axes, literal, require_pyplot, set_alpha_axis

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_risk._data.labels import check_labels
-from sklearn_risk._data.weights import check_sample_weight, normalize_weights
+from sklearn_risk._data.checks.labels import check_labels
+from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
 from sklearn_risk._data.wrappers import apply_steps, unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.metrics import risk_coverage_curve

@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from sklearn_risk._data.blocks import Block, row_blocks
-from sklearn_risk._data.blockwise import map_rows
-from sklearn_risk._data.features import validate_features
-from sklearn_risk._data.lazy import is_dask, refuse_dask_beside_array
-from sklearn_risk._data.lazy_transformer import LazyTransformerMixin
-from sklearn_risk._data.reduction import reduce_blocks
+from sklearn_risk._data.checks.features import validate_features
+from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
+from sklearn_risk._data.dask.blocks import Block, row_blocks
+from sklearn_risk._data.dask.blockwise import map_rows
+from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
+from sklearn_risk._data.dask.reduction import reduce_blocks
+from sklearn_risk._data.dask.transformer import LazyTransformerMixin
 from sklearn_risk._data.slices import tiles
-from sklearn_risk._data.weights import check_sample_weight, check_total_weight
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import FloatArray, MatrixLike
 
 # Results keep these types; anything else becomes the first.
@@ -34,7 +35,7 @@ def own_copy_if_sparse(X: MatrixLike) -> MatrixLike:
     return X
 
 
-class Scaler(OneToOneFeatureMixin, LazyTransformerMixin, BaseEstimator):
+class Scaler(OneToOneFeatureMixin, LazyTransformerMixin, Estimator):
     """A transformer that keeps the shape, names and precision of its input."""
 
     def __sklearn_tags__(self) -> Tags:

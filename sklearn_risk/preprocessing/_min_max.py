@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.arithmetic import headroom
-from sklearn_risk._data.parameters import check_flag, check_number
+from sklearn_risk._data.checks.parameters import check_flag, check_number
+from sklearn_risk._data.moments.arithmetic import headroom
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.preprocessing._affine import Step, map_columns
 from sklearn_risk.preprocessing._base import AffineScaler

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from sklearn_risk._data.arithmetic import headroom
-from sklearn_risk._data.moments import Moments, merge
-from sklearn_risk._data.parameters import check_flag
-from sklearn_risk._data.sample_moments import column_moments
+from sklearn_risk._data.checks.parameters import check_flag
+from sklearn_risk._data.moments.arithmetic import headroom
+from sklearn_risk._data.moments.sample import column_moments
+from sklearn_risk._data.moments.summary import Moments, merge
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.preprocessing._affine import Step, map_columns
 from sklearn_risk.preprocessing._base import AffineScaler

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from sklearn_risk._data.arithmetic import ratio
-from sklearn_risk._data.blocks import row_blocks
-from sklearn_risk._data.features import check_finite, validate_features
-from sklearn_risk._data.lazy import is_dask
+from sklearn_risk._data.checks.features import check_finite, validate_features
+from sklearn_risk._data.dask.blocks import row_blocks
+from sklearn_risk._data.dask.detection import is_dask
+from sklearn_risk._data.moments.arithmetic import ratio
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.preprocessing._base import FLOAT_TYPES, Scaler, own_copy_if_sparse

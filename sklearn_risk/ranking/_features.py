@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.arithmetic import power_of_two
-from sklearn_risk._data.matrix import Matrix, as_matrix
+from sklearn_risk._data.matrix.base import Matrix, as_matrix
+from sklearn_risk._data.moments.arithmetic import power_of_two
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.ranking._pairs import Pairs
 

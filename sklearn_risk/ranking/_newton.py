@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import gen_batches
 
-from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.base import Matrix
 from sklearn_risk._solvers.linalg import Cholesky, conjugate_gradients
 from sklearn_risk._solvers.line_search import search
 from sklearn_risk._solvers.progress import OBJECTIVE_NOISE, Budget

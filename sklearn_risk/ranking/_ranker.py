@@ -4,16 +4,20 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from sklearn_risk._data.features import check_finite
-from sklearn_risk._data.labels import check_labels, number_labels, require_y
-from sklearn_risk._data.lazy import refuse_dask
+from sklearn_risk._data.checks.features import check_finite
+from sklearn_risk._data.checks.labels import check_labels, number_labels, require_y
+from sklearn_risk._data.checks.parameters import (
+    check_choice,
+    check_integer,
+    check_number,
+)
+from sklearn_risk._data.checks.weights import check_sample_weight
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.linear import check_features, linear_scores
-from sklearn_risk._data.parameters import check_choice, check_integer, check_number
-from sklearn_risk._data.weights import check_sample_weight
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._solvers.progress import Budget
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.losses import Exponential, Logistic, Loss, SquaredHinge
@@ -27,7 +31,7 @@ _LOSS_NAMES: dict[type, Any] = {
 }
 
 
-class PairwiseRanker(BaseEstimator):
+class PairwiseRanker(Estimator):
     r"""A linear score trained to put rows with higher labels first.
 
     With sample weights :math:`s`, it minimises

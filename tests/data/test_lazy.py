@@ -21,8 +21,8 @@ from sklearn_risk import (
     Standardizer,
     UnitNormalizer,
 )
-from sklearn_risk._data.blocks import find_classes, row_blocks
-from sklearn_risk._data.lazy import is_dask, refuse_dask
+from sklearn_risk._data.dask.blocks import find_classes, row_blocks
+from sklearn_risk._data.dask.detection import is_dask, refuse_dask
 from tests.discriminant.helpers import make_classes
 
 X, y = make_classes()

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sklearn_risk._data.matrix import as_matrix, join
+from sklearn_risk._data.matrix.base import as_matrix, join
 
 close = partial(assert_allclose, rtol=1e-11, atol=1e-9)
 # Large arrays keep their type, and are converted a few rows at a time.

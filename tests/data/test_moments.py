@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sklearn_risk._data.moments import merge
-from sklearn_risk._data.sample_moments import column_moments, joint_moments
+from sklearn_risk._data.moments.sample import column_moments, joint_moments
+from sklearn_risk._data.moments.summary import merge
 
 CUTS = [0, 1, 1, 7, 30]
 

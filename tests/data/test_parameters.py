@@ -4,7 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from sklearn_risk._data.parameters import (
+from sklearn_risk._data.checks.parameters import (
     check_choice,
     check_flag,
     check_integer,

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from sklearn_risk import LinearDiscriminant, QuadraticDiscriminant
-from sklearn_risk._data import memory
+from sklearn_risk._data.checks import memory
 from tests.discriminant.helpers import DEFAULTS, REGULARIZED, make_classes
 
 MODELS = DEFAULTS + REGULARIZED

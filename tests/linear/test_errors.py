@@ -12,7 +12,7 @@ from sklearn_risk import (
     SurrogateClassifierCV,
     regularization_path,
 )
-from sklearn_risk._data import memory
+from sklearn_risk._data.checks import memory
 from sklearn_risk.losses import Logistic, Loss
 from sklearn_risk.penalties import Lp
 from tests.linear.oracle import SoftHinge, make_problem

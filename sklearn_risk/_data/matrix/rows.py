@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.reduction import reduce_blocks
-from sklearn_risk._data.steadiness import (
+from sklearn_risk._data.dask.fingerprint import (
     Fingerprint,
     Watch,
     add_fingerprints,
     fingerprint,
 )
+from sklearn_risk._data.dask.reduction import reduce_blocks
 
 Function = Callable[..., Any]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import describe_labels, in_class_order
-from sklearn_risk._data.reals import as_reals
+from sklearn_risk._data.checks.labels import describe_labels, in_class_order
+from sklearn_risk._data.checks.reals import as_reals
 from sklearn_risk._typing import Array, FloatArray
 
 

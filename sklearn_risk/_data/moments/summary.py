@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.arithmetic import EPSILON, headroom, ratio, two_sum
-from sklearn_risk._data.weights import add_weights
+from sklearn_risk._data.checks.weights import add_weights
+from sklearn_risk._data.moments.arithmetic import EPSILON, headroom, ratio, two_sum
 from sklearn_risk._typing import FloatArray
 
 

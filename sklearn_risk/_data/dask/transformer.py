@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.base import TransformerMixin
 
-from sklearn_risk._data.blockwise import map_rows
-from sklearn_risk._data.lazy import is_dask
+from sklearn_risk._data.dask.blockwise import map_rows
+from sklearn_risk._data.dask.detection import is_dask
 from sklearn_risk._typing import MatrixLike
 
 

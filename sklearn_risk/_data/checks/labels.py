@@ -7,7 +7,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from sklearn_risk._data.lazy import refuse_dask
+from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array
 
 _SHOWN_LABELS = 10

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.blocks import Block
+from sklearn_risk._data.dask.blocks import Block
 from sklearn_risk._data.matrix import as_matrix
 from sklearn_risk._typing import Array, FloatArray
 

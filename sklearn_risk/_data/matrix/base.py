@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.row_subset import RowSubset
+from sklearn_risk._data.matrix.row_subset import RowSubset
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, FloatArray
 

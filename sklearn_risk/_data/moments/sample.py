@@ -6,11 +6,16 @@ Plain sums come first. Columns that defeat them are summed again, rescaled.
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.arithmetic import power_of_two, ratio, standardize, two_sum
-from sklearn_risk._data.features import check_finite
-from sklearn_risk._data.moments import Moments, merge
+from sklearn_risk._data.checks.features import check_finite
+from sklearn_risk._data.checks.weights import add_weights
+from sklearn_risk._data.moments.arithmetic import (
+    power_of_two,
+    ratio,
+    standardize,
+    two_sum,
+)
+from sklearn_risk._data.moments.summary import Moments, merge
 from sklearn_risk._data.slices import CACHE_SIZE, row_slices, tiles
-from sklearn_risk._data.weights import add_weights
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
 # Magnitudes whose squares can be summed without overflow or underflow.

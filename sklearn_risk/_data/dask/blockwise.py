@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.blocks import Block, delayed_parts, row_blocks
-from sklearn_risk._data.dask_layout import (
+from sklearn_risk._data.checks.labels import require_y
+from sklearn_risk._data.checks.weights import check_total_weight
+from sklearn_risk._data.dask.blocks import Block, delayed_parts, row_blocks
+from sklearn_risk._data.dask.layout import (
     empty_block,
     example_row,
     is_dask_frame,
 )
-from sklearn_risk._data.labels import require_y
-from sklearn_risk._data.reduction import reduce_blocks
-from sklearn_risk._data.weights import check_total_weight
+from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sklearn_risk._data.labels import describe_labels, in_class_order
-from sklearn_risk._data.weights import check_non_negative
+from sklearn_risk._data.checks.labels import describe_labels, in_class_order
+from sklearn_risk._data.checks.weights import check_non_negative
 from sklearn_risk._typing import Array, FloatArray
 
 

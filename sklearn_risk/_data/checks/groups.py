@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.labels import check_labels, encode_labels, sorted_classes
+from sklearn_risk._data.checks.labels import check_labels, encode_labels, sorted_classes
 from sklearn_risk._typing import Array
 
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from sklearn_risk._data.dask_layout import example_row, is_dask_array, is_dask_frame
-from sklearn_risk._data.features import check_finite_array
-from sklearn_risk._data.labels import check_discrete
-from sklearn_risk._data.lazy import is_dask
-from sklearn_risk._data.reduction import reduce_blocks
-from sklearn_risk._data.weights import check_sample_weight
+from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.labels import check_discrete
+from sklearn_risk._data.checks.weights import check_sample_weight
+from sklearn_risk._data.dask.detection import is_dask
+from sklearn_risk._data.dask.layout import example_row, is_dask_array, is_dask_frame
+from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
 

@@ -1,0 +1,1 @@
+"""Everything that knows of Dask, which is imported at first need."""

@@ -1,0 +1,1 @@
+"""Summaries of columns that merge across blocks of rows."""

@@ -1,0 +1,48 @@
+"""The base of every estimator: what a fit fixes, and how an older pickle catches up."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose pickles outlive the release that wrote them.
+
+    A parameter that an older pickle lacks takes its default, which is therefore always
+    the earlier behaviour. A fitted attribute that it lacks is made from the rest of
+    its state, by a function that the class or a parent lists in `_added_attributes`.
+    """
+
+    _added_attributes: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
+        "_parameters_at_fit": lambda old: old.get_params(deep=False)
+    }
+
+    def _fix_parameters(self) -> None:
+        """Record the parameters. Every `fit` whose model reads one later calls this."""
+        self._parameters_at_fit = self.get_params(deep=False)
+
+    @property
+    def _fixed(self) -> SimpleNamespace:
+        """The parameters as they were at `fit`; before a fit, as they are."""
+        fixed = vars(self).get("_parameters_at_fit", {})
+        return SimpleNamespace(**{**vars(self), **fixed})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = {
+            name: parameter.default
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if parameter.default is not parameter.empty
+        }
+        super().__setstate__(defaults | state)
+        if not any(name.endswith("_") for name in state):
+            return
+        if "_parameters_at_fit" in state:
+            added = {name: defaults[name] for name in defaults.keys() - state.keys()}
+            self._parameters_at_fit = added | self._parameters_at_fit
+        for cls in reversed(type(self).__mro__):
+            for name, make in vars(cls).get("_added_attributes", {}).items():
+                if name not in state:
+                    setattr(self, name, make(self))
