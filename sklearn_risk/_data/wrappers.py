@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import MatrixLike
 
 
@@ -36,6 +37,11 @@ def unwrap(model: Any) -> Unwrapped:
             model = model.best_estimator_
         else:
             return Unwrapped(tuple(steps), model, tuple(searches))
+
+
+def parameters_at_fit(model: Any) -> Any:
+    """Return the object from which to read a parameter of any fitted model."""
+    return model._fixed if isinstance(model, Estimator) else model
 
 
 def flatten_steps(transformer: Any) -> list[Any]:

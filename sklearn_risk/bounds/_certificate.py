@@ -1,16 +1,19 @@
 """The statement that a risk is bounded, and its text and HTML forms."""
 
-import html
-import textwrap
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, Decimal
 
-_RISKS = {
-    "error": "error rate",
-    "fpr": "false-positive rate",
-    "fnr": "false-negative rate",
-    "cost": "expected cost",
-    "selective": "error rate among answers",
+from sklearn_risk.bounds._report import Report, confidence, percent, rounded
+from sklearn_risk.bounds._wording import RISK_NAMES
+
+# What 1 minus a risk is called.
+_FLOORS = {
+    "error": "accuracy",
+    "fpr": "specificity",
+    "fnr": "recall (sensitivity)",
+    "fdr": "precision",
+    "selective": "accuracy among answers",
+    "miscoverage": "coverage",
 }
 _METHODS = {
     "holdout": "hold-out",
@@ -22,7 +25,7 @@ _METHODS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Certificate:
+class Certificate(Report):
     """The statement "with probability ``1 - delta``, the risk is at most `upper`".
 
     The probability is over the draw of the rows that the bound was computed on: of
@@ -35,14 +38,15 @@ class Certificate:
     upper : float
         The bound, for the fitted model as it predicts (never a randomised version).
     risk : str
-        What is bounded: "error", "fpr", "fnr", "cost" or "selective".
+        What is bounded: "error", "fpr", "fnr", "fdr", "cost", "selective" or
+        "miscoverage".
     empirical_risk : float
         That risk as measured on the rows counted; 0 if there were none.
     delta : float
         The largest probability that the statement is wrong.
     n_samples : int
         The number of rows counted. For "fpr" these are the negatives, for "fnr" the
-        positives, and for "selective" the rows answered.
+        positives, for "fdr" the rows flagged, and for "selective" those answered.
     method : str
         The theorem used; see :func:`certify`.
     assumptions : tuple of str
@@ -51,6 +55,12 @@ class Certificate:
         How to read the bound and, if it is of no use, how to get a better one.
     worst_case : float
         The largest value that the risk can take: 1, or the largest cost.
+    scope : str
+        The words that say where the risk is taken, such as "in segment 'north'" or
+        "per group"; empty for all rows alike.
+    as_floor : bool
+        Whether the text gives ``1 - upper`` as a floor, such as on the recall for
+        "fnr". It always does for "fdr" (precision) and "miscoverage" (coverage).
 
     Examples
     --------
@@ -73,6 +83,8 @@ class Certificate:
     assumptions: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     worst_case: float = 1.0
+    scope: str = ""
+    as_floor: bool = False
 
     def __post_init__(self) -> None:
         for name in ("upper", "empirical_risk", "delta", "worst_case"):
@@ -81,43 +93,21 @@ class Certificate:
         object.__setattr__(self, "assumptions", tuple(self.assumptions))
         object.__setattr__(self, "notes", tuple(self.notes))
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # A field that an older pickle lacks takes its default.
+        vars(self).update(vars(Certificate(**state)))  # type: ignore[arg-type]
+
     @property
     def is_vacuous(self) -> bool:
         """Whether the bound is so large that it holds for every model."""
         return self.upper >= self.worst_case
 
-    def __str__(self) -> str:
-        lines = [textwrap.fill(line, 79) for line in self._paragraphs()]
-        if self.assumptions:
-            lines.append("This holds provided that:")
-            lines += [
-                textwrap.fill(line, 79, initial_indent="- ", subsequent_indent="  ")
-                for line in self.assumptions
-            ]
-        return "\n".join(lines)
-
-    def _repr_html_(self) -> str:
-        headline, *rest = map(html.escape, self._paragraphs())
-        parts = [f"<p><strong>{headline}</strong></p>"]
-        parts += [f"<p>{paragraph}</p>" for paragraph in rest]
-        if self.assumptions:
-            items = "".join(f"<li>{html.escape(x)}</li>" for x in self.assumptions)
-            parts.append(f"<p>This holds provided that:</p><ul>{items}</ul>")
-        return f"<div>{''.join(parts)}</div>"
-
     def _paragraphs(self) -> list[str]:
-        confidence = _plain(
-            Context(prec=15, rounding=ROUND_FLOOR).fma(
-                Decimal(repr(self.delta)), -100, 100
-            ),
-            digits=6,
-            rounding=ROUND_FLOOR,
-        )
         rows = "held-out" if self.method == "holdout" else "training"
         paragraphs = [
-            f"With {confidence}% confidence, the {_RISKS.get(self.risk, self.risk)} "
-            f"is at most {self._show(self.upper, ROUND_CEILING)}.",
-            f"Measured: {self._show(self.empirical_risk)} on {self.n_samples:,} {rows} "
+            f"With {confidence(self.delta)} confidence, the {self._subject()} is "
+            f"{self._limit()} {self._show(self.upper, ROUND_CEILING)}.",
+            f"Measured: {self._measured()} on {self.n_samples:,} {rows} "
             f"row{'' if self.n_samples == 1 else 's'}. "
             f"Method: {_METHODS.get(self.method, self.method)}.",
         ]
@@ -125,14 +115,25 @@ class Certificate:
             paragraphs.append("This bound is vacuous: it is true of every model.")
         return [*paragraphs, *self.notes]
 
-    def _show(self, value: float, rounding: str | None = None) -> str:
-        # From the shortest repr, so that 0.05 is not rounded up to 5.01%.
-        number = Decimal(repr(value))
+    def _is_floor(self) -> bool:
+        always = self.risk in ("fdr", "miscoverage")
+        return always or (self.as_floor and self.risk in _FLOORS)
+
+    def _subject(self) -> str:
+        names = _FLOORS if self._is_floor() else RISK_NAMES
+        return f"{names.get(self.risk, self.risk)} {self.scope}".rstrip()
+
+    def _limit(self) -> str:
+        return "at least" if self._is_floor() else "at most"
+
+    def _measured(self) -> str:
+        return self._show(self.empirical_risk) if self.n_samples else "nothing"
+
+    def _show(self, risk: float, rounding: str | None = None) -> str:
         if self.risk == "cost":
-            return _plain(number, digits=4, rounding=rounding)
-        return f"{_plain(number * 100, digits=3, rounding=rounding)}%"
-
-
-def _plain(number: Decimal, *, digits: int, rounding: str | None) -> str:
-    """Round to significant digits in a given direction, without trailing zeros."""
-    return f"{float(Context(prec=digits, rounding=rounding).plus(number)):.12g}"
+            return f"{float(rounded(Decimal(repr(risk)), 4, rounding)):.12g}"
+        if not self._is_floor():
+            return percent(risk, rounding)
+        # A floor of 0.95 is held as 1 - 0.95, which is a little above 0.05.
+        shortfall = rounded(Decimal(repr(round(risk, 15) or risk)), 3, rounding)
+        return f"{float(100 - 100 * shortfall):.15g}%"

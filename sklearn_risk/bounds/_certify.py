@@ -3,11 +3,6 @@
 import sys
 from typing import Any
 
-from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
-from sklearn.utils.validation import check_is_fitted
-
-from sklearn_risk._data.checks.labels import check_labels
 from sklearn_risk._data.checks.parameters import (
     check_choice,
     check_integer,
@@ -18,6 +13,7 @@ from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs
+from sklearn_risk.bounds._risks import check_model, check_targets
 from sklearn_risk.bounds._training import TRAINING_METHODS, certify_on_training_rows
 
 
@@ -123,9 +119,9 @@ default="holdout"
     if radius is not None:
         radius = check_number("radius", radius, 0, closed="neither")
     refuse_unused_costs(risk, cost_matrix)
-    _check_classifier(model)
+    check_model("model", model, risk)
     refuse_dask("certify", X=X, y=y, groups=groups)
-    y = check_labels("y", y)
+    y = check_targets(y, allow_matrix=(method, risk) == ("holdout", "error"))
     if method == "holdout":
         return certify_holdout(
             model,
@@ -157,18 +153,3 @@ default="holdout"
         radius=radius,
         n_candidates=n_candidates,
     )
-
-
-def _check_classifier(model: Any) -> None:
-    known = isinstance(model, BaseEstimator)
-    kind = get_tags(model).estimator_type if known else None
-    if (
-        isinstance(model, type)
-        or not hasattr(model, "predict")
-        or kind not in ("classifier", None)
-    ):
-        raise TypeError(
-            f"model must be a fitted classifier, with a predict method; got {model!r}."
-        )
-    if known and hasattr(model, "fit"):
-        check_is_fitted(model)

@@ -1,5 +1,16 @@
 """Sentences that several kinds of certificate share."""
 
+from typing import Any
+
+RISK_NAMES = {
+    "error": "error rate",
+    "fpr": "false-positive rate",
+    "fnr": "false-negative rate",
+    "fdr": "share of wrong flags",
+    "cost": "expected cost",
+    "selective": "error rate among answers",
+    "miscoverage": "share of rows not covered",
+}
 USE_HOLDOUT = "method='holdout', on unseen rows, certifies any classifier."
 INDEPENDENT_ROWS = (
     "The rows are independent draws from the population that the model will meet: "
@@ -11,19 +22,49 @@ NATURAL_CLASS_SHARES = (
 )
 
 
+def describe_scope(
+    *, grouped: bool, segment: Any = None, each_class: bool = False
+) -> str:
+    """Return a certificate's `scope`: the rows over which its risk is an average."""
+    parts = ["per group"] if grouped else []
+    if each_class:
+        parts.append("within each class")
+    if segment is not None:
+        parts.append(f"in segment {segment!r}")
+    return " ".join(parts)
+
+
+def held_together(n_segments: int) -> str:
+    """Return the note on a certificate that shares its delta with other segments'."""
+    return (
+        f"The certificates of all {n_segments:,} segment(s) hold together at this "
+        "confidence."
+    )
+
+
 def holdout_assumptions(
-    *, grouped: bool, risk: str = "error", n_candidates: int = 1
+    *,
+    grouped: bool,
+    risk: str = "error",
+    n_candidates: int = 1,
+    mixes_classes: bool | None = None,
 ) -> tuple[str, ...]:
-    """Return the conditions of a bound computed on held-out rows."""
+    """Return the conditions of a bound computed on held-out rows.
+
+    `mixes_classes` says whether the risk depends on the shares of the classes; by
+    default, all but "fpr" and "fnr" do.
+    """
     if grouped:
         assumptions = [
             "The groups are independent draws from the population that the model will "
             "meet, and none has rows in the training data. One random row of each was "
-            "counted, so the risk is that of a random row of a new group."
+            "counted, so the risk is that of a random row of a new group: a large "
+            "group counts no more than a small one, and the risk over all rows can be "
+            "higher."
         ]
     else:
         assumptions = [INDEPENDENT_ROWS]
-    if risk not in ("fpr", "fnr"):
+    if risk not in ("fpr", "fnr") if mixes_classes is None else mixes_classes:
         assumptions.append(NATURAL_CLASS_SHARES)
     assumptions.append(
         "The held-out rows played no part in fitting, preprocessing, feature selection "
