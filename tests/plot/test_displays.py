@@ -329,6 +329,7 @@ def test_a_wrapped_model_is_refused_with_advice_that_works():
             CoefficientPathDisplay.from_estimator(model, X, y)
 
 
+@pytest.mark.slow
 def test_without_matplotlib_the_error_names_the_extra():
     script = (
         "import sys; sys.modules['matplotlib'] = None\n"
