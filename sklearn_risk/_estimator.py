@@ -31,11 +31,7 @@ class Estimator(BaseEstimator):
         return SimpleNamespace(**{**vars(self), **fixed})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        defaults = {
-            name: parameter.default
-            for name, parameter in inspect.signature(type(self)).parameters.items()
-            if parameter.default is not parameter.empty
-        }
+        defaults = _defaults(type(self))
         super().__setstate__(defaults | state)
         if not any(name.endswith("_") for name in state):
             return
@@ -46,3 +42,16 @@ class Estimator(BaseEstimator):
             for name, make in vars(cls).get("_added_attributes", {}).items():
                 if name not in state:
                     setattr(self, name, make(self))
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    """Return the parameters' defaults, with those that a user's subclass hides."""
+    defaults: dict[str, Any] = {}
+    for base in cls.__mro__:
+        if issubclass(base, Estimator):
+            for name, parameter in inspect.signature(base).parameters.items():
+                if parameter.default is not parameter.empty:
+                    defaults.setdefault(name, parameter.default)
+            if base.__module__.startswith("sklearn_risk."):
+                break
+    return defaults
