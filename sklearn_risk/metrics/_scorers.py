@@ -88,7 +88,9 @@ def cost_scorer(cost_matrix: Any) -> "_Scorer":
     """
     # Checked now, since a search would turn the error into a score of NaN.
     n_classes = len(cost_matrix) if hasattr(cost_matrix, "__len__") else 2
-    check_cost_matrix(cost_matrix, np.arange(n_classes))
+    # A frame's labels can be checked only against the estimator's classes.
+    entries = cost_matrix.to_numpy() if hasattr(cost_matrix, "reindex") else cost_matrix
+    check_cost_matrix(entries, np.arange(n_classes))
     return _CostScorer(cost_matrix)
 
 

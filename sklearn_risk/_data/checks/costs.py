@@ -26,7 +26,7 @@ def check_cost_matrix(
         "true class and a column for each predicted class, in the order "
         f"{describe_labels(classes)}"
     )
-    ordered = in_class_order(cost_matrix, classes)
+    ordered = in_class_order(cost_matrix, classes, "cost_matrix")
     costs = as_reals(ordered, f"{expected}, holding real numbers")
     if costs.shape not in shapes:
         got = "None" if cost_matrix is None else f"shape {costs.shape}"

@@ -1,5 +1,7 @@
 """Checks of X, with errors that name the column at fault."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,23 +13,39 @@ from sklearn_risk._typing import MatrixLike
 
 
 def validate_features(estimator: Any, X: MatrixLike, *y: Any, **checks: Any) -> Any:
-    """Do as scikit-learn's `validate_data`, but name a frame's column of text."""
-    try:
+    """Do as scikit-learn's `validate_data`, but name a column that is not numbers."""
+    with naming_columns(type(estimator).__name__, X):
         return validate_data(estimator, X, *y, **checks)
+
+
+def column_names(X: Any) -> list[Any] | None:
+    """Return the columns of a pandas or polars frame or an Arrow table, else None."""
+    names = getattr(X, "column_names", getattr(X, "columns", None))
+    return None if names is None else list(names)
+
+
+@contextmanager
+def naming_columns(owner: str, X: Any) -> Iterator[None]:
+    """If the block fails to convert a frame, name the column at fault."""
+    try:
+        yield
     except (TypeError, ValueError) as error:
-        for name in getattr(X, "columns", ()):
-            if (value := _first_non_number(X[name])) is not None:
+        for position, name in enumerate(column_names(X) or ()):
+            column = X.iloc[:, position] if hasattr(X, "iloc") else X[name]
+            if (value := _first_non_number(column)) is not None:
                 raise ValueError(
-                    f"Column {name!r} of X holds {value!r}, and "
-                    f"{type(estimator).__name__} needs numbers. Encode or drop the "
-                    "column first, for example with a ColumnTransformer."
+                    f"Column {name!r} of X holds {value!r}, and {owner} needs numbers. "
+                    "Encode or drop the column first, for example with a "
+                    "ColumnTransformer."
                 ) from error
         raise
 
 
 def _first_non_number(column: Any) -> Any:
     values = np.asarray(column)
-    if values.dtype.kind in "OSU":
+    if values.dtype.kind in "Mm" and values.size:
+        return values.flat[0]
+    if values.dtype.kind in "OSUT":
         for value in values.ravel().tolist():
             try:
                 float(0 if value is None else value)

@@ -45,7 +45,9 @@ def check_labels(name: str, labels: Any, *, warn: bool = False) -> Array:
         values = column_or_1d(values, warn=warn)
     if values.dtype.kind == "f":
         missing = ~np.isfinite(values)
-    elif values.dtype.kind == "O":
+    elif values.dtype.kind in "Mm":
+        missing = np.isnat(values)
+    elif values.dtype.kind == "O" or hasattr(values.dtype, "na_object"):
         missing = np.array([_is_missing(label) for label in values])
     else:
         return values
@@ -81,6 +83,9 @@ def sorted_classes(name: str, *label_vectors: Array) -> Array:
 
 def number_labels(name: str, labels: Array) -> tuple[Array, Array]:
     """Return the sorted distinct labels, in their type, and each row's position."""
+    if labels.dtype.kind == "T":
+        # NumPy's binary search misreads long strings of this type.
+        return np.unique(labels, return_inverse=True)
     try:
         distinct = np.unique(labels)
     except TypeError as error:
@@ -131,7 +136,7 @@ def for_scikit_learn(y: Array) -> Array:
 def accuracy(y: Any, predicted: Any, sample_weight: Any) -> float:
     """Return scikit-learn's `accuracy_score`, for labels of any type."""
     predicted = np.asarray(predicted)
-    if not _suits_scikit_learn(predicted):
+    if not _suits_scikit_learn(predicted) or np.asarray(y).dtype.kind == "T":
         y = check_labels("y", y)
         check_discrete(y)
         classes = sorted_classes("y and the predictions", y, predicted)
@@ -142,7 +147,7 @@ def accuracy(y: Any, predicted: Any, sample_weight: Any) -> float:
 def _suits_scikit_learn(labels: Array) -> bool:
     if labels.dtype == object:
         return isinstance(labels[0], str)
-    return labels.dtype.kind != "S"
+    return labels.dtype.kind not in "ST"
 
 
 def pos_label_index(pos_label: Any, classes: Array) -> int:
@@ -163,10 +168,26 @@ def pos_label_index(pos_label: Any, classes: Array) -> int:
     return classes.tolist().index(pos_label)
 
 
-def in_class_order(values: Any, classes: Array) -> Any:
-    """Reorder each axis of a pandas object that the classes label; leave the rest."""
-    if hasattr(values, "reindex"):
-        for axis, labels in enumerate(values.axes):
-            if len(labels) == len(classes) and set(labels) == set(classes.tolist()):
-                values = values.reindex(classes, axis=axis)
+def in_class_order(values: Any, classes: Array, name: str = "The table") -> Any:
+    """Reorder each axis of a pandas object that the classes label.
+
+    Row numbers, and a table's captions, go by position. Labels that are neither those
+    nor the classes are refused.
+    """
+    if not hasattr(values, "reindex"):
+        return values
+    known = set(classes.tolist())
+    for axis, labels in enumerate(values.axes):
+        if len(labels) != len(classes):
+            continue
+        if set(labels) == known:
+            values = values.reindex(classes.tolist(), axis=axis)
+        elif list(labels) != list(range(len(labels))) and (
+            values.ndim == 1 or known & set(labels)
+        ):
+            raise ValueError(
+                f"{name} is labelled {describe_labels(np.asarray(labels))}, and the "
+                f"classes are {describe_labels(classes)}. Label it with the classes, "
+                "or pass an array in their order."
+            )
     return values

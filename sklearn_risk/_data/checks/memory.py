@@ -1,22 +1,13 @@
 """Refusal of work whose arrays cannot fit in this machine's memory."""
 
-import os
-from pathlib import Path
+import psutil
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_FITS = 2**28
 
 
 def memory_limit() -> float:
-    """Return the bytes of memory this process may use; infinite where unknown."""
-    try:
-        limit = float(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    except (AttributeError, ValueError, OSError):
-        return float("inf")
-    try:
-        return min(limit, float(_CONTAINER_LIMIT.read_text()))
-    except (OSError, ValueError):
-        return limit
+    """Return the bytes of this machine's memory. A container's limit is not seen."""
+    return float(psutil.virtual_memory().total)
 
 
 def check_memory(n_floats: float, what: str, remedy: str) -> None:

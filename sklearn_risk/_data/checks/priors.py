@@ -16,7 +16,7 @@ def check_priors(name: str, priors: Any, classes: Array) -> FloatArray:
                 f"keys; got {list(priors)}."
             )
         priors = [priors[label] for label in classes.tolist()]
-    ordered = in_class_order(priors, classes)
+    ordered = in_class_order(priors, classes, name)
     shares = check_non_negative(name, ordered, len(classes), "class")
     if abs(shares.sum() - 1) > 1e-5:
         raise ValueError(
