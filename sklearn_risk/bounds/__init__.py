@@ -2,6 +2,7 @@
 
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._certify import certify
+from sklearn_risk.bounds._compare import Comparison, compare
 from sklearn_risk.bounds._formulas import (
     binomial_bound,
     finite_class_bound,
@@ -11,13 +12,18 @@ from sklearn_risk.bounds._formulas import (
     uniform_deviation,
     vc_bound,
 )
-from sklearn_risk.bounds._margins import rademacher_complexity
-from sklearn_risk.bounds._stability import stability_constant
+from sklearn_risk.bounds._segments import SegmentCertificates, certify_segments
+from sklearn_risk.bounds._training.margins import rademacher_complexity
+from sklearn_risk.bounds._training.stability import stability_constant
 
 __all__ = [
     "Certificate",
+    "Comparison",
+    "SegmentCertificates",
     "binomial_bound",
     "certify",
+    "certify_segments",
+    "compare",
     "finite_class_bound",
     "hoeffding_bound",
     "rademacher_complexity",

@@ -1,20 +1,27 @@
 """The entry point that checks a request for a certificate and picks its method."""
 
-import sys
+from dataclasses import replace
 from typing import Any
 
 from sklearn_risk._data.checks.parameters import (
     check_choice,
-    check_integer,
     check_number,
-    check_probability,
 )
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
-from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs
+from sklearn_risk.bounds._holdout import (
+    RISKS,
+    certify_holdout,
+    check_level,
+    refuse_unused_costs,
+)
 from sklearn_risk.bounds._risks import check_model, check_targets
-from sklearn_risk.bounds._training import TRAINING_METHODS, certify_on_training_rows
+from sklearn_risk.bounds._seen import warn_if_seen
+from sklearn_risk.bounds._training.methods import (
+    TRAINING_METHODS,
+    certify_on_training_rows,
+)
 
 
 def certify(
@@ -39,19 +46,22 @@ def certify(
     them. Every method needs i.i.d. rows, so none takes weights.
 
     Where a theorem's conditions visibly fail, a ``ValueError`` names the condition.
-    Those that cannot be checked are listed in the certificate's `assumptions`. The
-    formulas are in :doc:`/certificates`.
+    Those that cannot be checked are listed in the certificate's `assumptions`. If
+    this package's estimators know the "held-out" rows as their training rows, there is
+    a warning. The formulas are in :doc:`/certificates`.
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or conformal rule
         It may be a pipeline, a search or a ``FrozenEstimator``. The bound is for this
         very model, and not for a refit.
     X : array-like of shape (n_samples, ...)
         The rows, in any form that the model takes: unseen for "holdout", the training
         rows for the other methods.
-    y : array-like of shape (n_samples,)
-        Their classes.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Their classes, or the targets of a conformal regressor. For the hold-out bound
+        on "error", a dense or sparse 0/1 matrix gives several labels a row; a row is
+        then an error unless all are right.
     method : {"holdout", "vc", "rademacher", "pac_bayes", "stability"}, \
 default="holdout"
         "holdout" inverts the binomial tail or, for costs with more than two values,
@@ -61,19 +71,24 @@ default="holdout"
         linear model. "stability" takes a :class:`~sklearn_risk.SurrogateClassifier`
         with an L2 or elastic-net penalty, no intercept, equal weights and no fitted
         step; it solves the problem once more, to check the model against the rows.
-    risk : {"error", "fpr", "fnr", "cost", "selective"}, default="error"
+    risk : {"error", "fpr", "fnr", "fdr", "cost", "selective", "miscoverage"}, \
+default="error"
         What "holdout" bounds: the error rate; the share of negatives flagged; the share
-        of positives missed; the expected cost; or the error among the answers of a rule
-        that abstains. Except for "selective", a rejected row counts as its best class.
+        of positives missed; the share of flags that are wrong (1 - precision); the
+        expected cost; the error among the answers of a rule that abstains; or the share
+        of rows outside their ``predict_set`` or ``predict_interval``. Except for
+        "selective", a rejected row counts as its best class.
     cost_matrix : array-like of shape (n_classes, n_classes), default=None
         For "cost": the cost at ``[true, predicted]``, in the order of ``classes_``.
         None means the model's own ``cost_matrix_``, if it is a rule that has one.
     pos_label : label, default=None
-        For "fpr" and "fnr": the positive class. None means the model's own
-        ``pos_label`` if it has one, and otherwise ``classes_[1]``.
+        For "fpr", "fnr" and "fdr": the positive class, against all the others. None
+        means the model's own ``pos_label`` if it has one, and otherwise the second of
+        two classes.
     groups : array-like of shape (n_samples,), default=None
         For "holdout": a label shared by rows that depend on each other, such as those
-        of one customer. One random row of each group counts, drawn with a fixed seed.
+        of one customer. One random row of each group counts, drawn with a fixed seed,
+        so the risk is per group.
     delta : float, default=0.05
         The probability, in (0, 1), that the bound may fail.
     radius : float, default=None
@@ -110,12 +125,7 @@ default="holdout"
     """
     check_choice("method", method, ("holdout", *TRAINING_METHODS))
     check_choice("risk", risk, RISKS)
-    delta = check_probability("delta", delta)
-    n_candidates = check_integer("n_candidates", n_candidates, 1)
-    if n_candidates > delta / sys.float_info.min:
-        raise ValueError(
-            f"delta / n_candidates is too small for a float; got delta={delta!r}."
-        )
+    delta, n_candidates = check_level(delta, n_candidates)
     if radius is not None:
         radius = check_number("radius", radius, 0, closed="neither")
     refuse_unused_costs(risk, cost_matrix)
@@ -123,7 +133,7 @@ default="holdout"
     refuse_dask("certify", X=X, y=y, groups=groups)
     y = check_targets(y, allow_matrix=(method, risk) == ("holdout", "error"))
     if method == "holdout":
-        return certify_holdout(
+        certificate = certify_holdout(
             model,
             X,
             y,
@@ -134,6 +144,8 @@ default="holdout"
             delta=delta,
             n_candidates=n_candidates,
         )
+        notes = (*warn_if_seen(model, X, y), *certificate.notes)
+        return replace(certificate, notes=notes)
     if risk != "error":
         raise ValueError(
             f"method={method!r} bounds only risk='error'; risk={risk!r} needs "

@@ -1,11 +1,13 @@
 """Certificates from rows that the model has never seen."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
 
 from sklearn_risk._data.checks.groups import number_groups, one_row_per_group
+from sklearn_risk._data.checks.parameters import check_integer, check_probability
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._formulas import binomial_bound, kl_inverse
@@ -26,6 +28,22 @@ _COUNTED = {
     "fdr": "flagged ",
     "selective": "answered ",
 }
+
+
+def check_level(delta: Any, n_candidates: Any = 1) -> tuple[float, int]:
+    """Return `delta` and the number of models that share it."""
+    delta = check_probability("delta", delta)
+    n_candidates = check_integer("n_candidates", n_candidates, 1)
+    if n_candidates > delta / sys.float_info.min:
+        raise ValueError(
+            f"delta / n_candidates is too small for a float; got delta={delta!r}."
+        )
+    return delta, n_candidates
+
+
+def counted_rows(risk: str) -> str:
+    """Return what a row that `risk` counts is called."""
+    return f"{_COUNTED.get(risk, '')}row"
 
 
 def refuse_unused_costs(risk: str, cost_matrix: Any) -> None:
@@ -82,9 +100,7 @@ def certify_losses(
     mean, upper = _bound_mean(values, losses.possible, level)
     notes = list(losses.notes)
     if not values.size:
-        notes.append(
-            f"No {_COUNTED.get(risk, '')}row was counted; a useful bound needs some."
-        )
+        notes.append(f"No {counted_rows(risk)} was counted; a useful bound needs some.")
     elif upper >= worst:
         notes.append("A useful bound needs more held-out rows, or a better model.")
     elif risk == "error" and n_classes > 1 and upper >= 1 - 1 / n_classes:

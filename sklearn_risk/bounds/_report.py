@@ -5,8 +5,6 @@ import textwrap
 from collections.abc import Sequence
 from decimal import ROUND_FLOOR, Context, Decimal
 
-from sklearn_risk._data.tables import html_table, text_table
-
 
 class Report:
     """Shows as a headline, perhaps a table, remarks, and a list of assumptions."""
@@ -15,6 +13,7 @@ class Report:
         raise NotImplementedError
 
     def _table(self) -> Sequence[Sequence[str]]:
+        """Return the headings, then the rows."""
         return ()
 
     def _conditions(self) -> Sequence[str]:
@@ -23,7 +22,7 @@ class Report:
     def __str__(self) -> str:
         lines = [textwrap.fill(line, 79) for line in self._paragraphs()]
         if table := self._table():
-            lines.insert(1, text_table(table))
+            lines.insert(1, _text_table(table))
         if conditions := self._conditions():
             lines.append("This holds provided that:")
             lines += [
@@ -36,7 +35,7 @@ class Report:
         headline, *rest = map(html.escape, self._paragraphs())
         parts = [f"<p><strong>{headline}</strong></p>"]
         if table := self._table():
-            parts.append(html_table(table))
+            parts.append(_html_table(table))
         parts += [f"<p>{paragraph}</p>" for paragraph in rest]
         if conditions := self._conditions():
             items = "".join(f"<li>{html.escape(x)}</li>" for x in conditions)
@@ -59,3 +58,22 @@ def confidence(delta: float) -> str:
     """Return 1 - delta as a percentage, rounded down."""
     exact = Context(prec=15, rounding=ROUND_FLOOR).fma(Decimal(repr(delta)), -100, 100)
     return f"{float(rounded(exact, 6, ROUND_FLOOR)):.12g}%"
+
+
+def _text_table(rows: Sequence[Sequence[str]]) -> str:
+    """Align the first column to the left and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for name, *cells in rows
+    )
+
+
+def _html_table(rows: Sequence[Sequence[str]]) -> str:
+    """Return a table in which every cell stays text."""
+
+    def line(cells: Sequence[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}>{html.escape(x)}</{tag}>' for x in cells)}</tr>"
+
+    body = "".join(line(row, "td") for row in rows[1:])
+    return f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"

@@ -36,9 +36,10 @@ def describe_scope(
 
 def held_together(n_segments: int) -> str:
     """Return the note on a certificate that shares its delta with other segments'."""
+    if n_segments == 1:
+        return "There is only one segment."
     return (
-        f"The certificates of all {n_segments:,} segment(s) hold together at this "
-        "confidence."
+        f"The bounds of all {n_segments:,} segments hold together at this confidence."
     )
 
 

@@ -88,6 +88,7 @@ def test_replacing_one_row_moves_a_fit_no_more_than_allowed(loss, alpha):
             assert change == pytest.approx(beta / n, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hinge", "logistic", "squared"])
 def test_coverage(loss):
     failures = 0

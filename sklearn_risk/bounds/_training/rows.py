@@ -2,16 +2,28 @@
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import check_array
 
-from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.features import (
+    check_finite,
+    column_names,
+    naming_columns,
+)
 from sklearn_risk._typing import FloatArray, MatrixLike
 
 
 def check_rows(X: MatrixLike) -> MatrixLike:
     """Return finite floats, dense or as CSR without duplicate entries."""
-    X = check_finite_array(
-        X, accept_sparse="csr", dtype=[np.float64, np.float32], input_name="X"
-    )
+    names = column_names(X)
+    with naming_columns("a bound on the rows", X):
+        X = check_array(
+            X,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+            input_name="X",
+        )
+    check_finite(X, names)
     if sparse.issparse(X) and not (X := sparse.csr_array(X)).has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -9,8 +9,8 @@ from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.bounds._formulas import hoeffding_slack, kl_inverse
-from sklearn_risk.bounds._linear import LinearRule
-from sklearn_risk.bounds._rows import check_rows, sums_of_squares
+from sklearn_risk.bounds._training.linear import LinearRule
+from sklearn_risk.bounds._training.rows import check_rows, sums_of_squares
 
 # Each bound is a union over one of these grids, which must not depend on the data.
 _BALL_RADII = 2.0 ** (np.arange(-120, 61) / 4)

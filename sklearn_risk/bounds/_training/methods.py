@@ -5,9 +5,9 @@ from typing import Any
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._formulas import halfspace_bound
-from sklearn_risk.bounds._linear import count_searched, read_linear_rule
-from sklearn_risk.bounds._margins import pac_bayes_bound, rademacher_bound
-from sklearn_risk.bounds._stability import (
+from sklearn_risk.bounds._training.linear import count_searched, read_linear_rule
+from sklearn_risk.bounds._training.margins import pac_bayes_bound, rademacher_bound
+from sklearn_risk.bounds._training.stability import (
     stable_fit_bound,
     stable_problem,
     verified_radius,
@@ -48,7 +48,8 @@ def certify_on_training_rows(
         INDEPENDENT_ROWS,
         NATURAL_CLASS_SHARES,
         "The features were selected, scaled and built without a look at these rows, "
-        "except by the steps inside the model.",
+        "except by the fitted steps inside the model. A stateless step, such as a "
+        "FunctionTransformer, must hold nothing learnt from these rows.",
         "This method and delta were chosen before any bound was seen.",
     ]
     if method == "vc":

@@ -10,16 +10,15 @@ from scipy.special import lambertw
 
 from sklearn_risk import losses
 from sklearn_risk._data.checks.parameters import check_number
+from sklearn_risk.bounds._fit import read_fit
 from sklearn_risk.bounds._formulas import hoeffding_slack
-from sklearn_risk.bounds._linear import LinearRule
-from sklearn_risk.bounds._margins import mean_ramp
-from sklearn_risk.bounds._rows import sums_of_squares
-from sklearn_risk.bounds._steps import radius_after
+from sklearn_risk.bounds._training.linear import LinearRule
+from sklearn_risk.bounds._training.margins import mean_ramp
+from sklearn_risk.bounds._training.rows import sums_of_squares
+from sklearn_risk.bounds._training.steps import radius_after
 from sklearn_risk.bounds._wording import USE_HOLDOUT
 from sklearn_risk.linear import SurrogateClassifier
-from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.losses._fitness import check_fittable
-from sklearn_risk.penalties import Lp
 
 # The supremum of -z loss'(z), which bounds alpha ||w||^2 at the minimiser.
 _LARGEST_PULL = {
@@ -86,49 +85,50 @@ class StableProblem:
 
 def stable_problem(final: Any) -> StableProblem:
     """Return the problem that `final` solved, or name what makes it unstable."""
-    if not isinstance(final, LinearClassifier):
+    fit = read_fit(final)
+    if fit is None:
         raise _refusal(
             "a SurrogateClassifier, whose objective is known exactly; got "
             f"{type(final).__name__}."
         )
-    if final.fit_intercept or np.any(final.intercept_):
+    if fit.unknown:
+        name = fit.unknown[0]
         raise _refusal(
-            "a model with no free intercept, which one row can move far however many "
-            "there are. Fit with fit_intercept=False, adding a constant feature if "
-            "need be."
+            "an unconstrained L2 or elastic-net problem, and its theorem does not "
+            f"cover {name}={getattr(fit.parameters, name, None)!r}."
         )
     if not final.equal_weights_:
         raise _refusal(
             "equal weights on all rows. Fit without sample_weight and class_weight."
         )
-    if not hasattr(final, "alphas_"):
-        alpha, n_candidates = final.alpha, 1
-    elif np.ndim(final.alphas):
-        alpha, n_candidates = final.alpha_, len(final.alphas_)
-    else:
+    if fit.fit_intercept or np.any(final.intercept_):
         raise _refusal(
-            f"a grid of alphas fixed beforehand, and alphas={final.alphas} builds one "
-            "from the rows. Give the values themselves."
+            "a model with no free intercept, which one row can move far however many "
+            "there are. Fit with fit_intercept=False, adding a constant feature if "
+            "need be."
         )
-    curvature = alpha * _quadratic_share(final)
-    if final.penalty_factor is not None:
-        curvature *= np.min(final.penalty_factor)
-    if not curvature > 0:
+    if fit.n_candidates is None:
+        raise _refusal(
+            f"a grid of alphas fixed beforehand, and alphas={fit.parameters.alphas} "
+            "builds one from the rows. Give the values themselves."
+        )
+    if not fit.curvature > 0:
         raise _refusal(
             "a strongly convex penalty on every feature: penalty='l2', or "
             "'elasticnet' with l1_ratio < 1, with alpha > 0 and no zero in "
-            f"penalty_factor. The model has penalty={final.penalty!r}, alpha={alpha}."
+            f"penalty_factor. The model has penalty={fit.parameters.penalty!r}, "
+            f"alpha={fit.alpha}."
         )
     estimator = SurrogateClassifier(
-        final.loss,
-        alpha=alpha,
-        penalty=final.penalty,
-        l1_ratio=final.l1_ratio,
-        penalty_factor=final.penalty_factor,
+        fit.loss,
+        alpha=fit.alpha,
+        penalty="elasticnet",
+        l1_ratio=fit.l1_ratio,
+        penalty_factor=fit.factors,
         fit_intercept=False,
         tol=_REFIT_TOL,
     )
-    return StableProblem(estimator, float(curvature), n_candidates)
+    return StableProblem(estimator, fit.curvature, fit.n_candidates)
 
 
 def verified_radius(rule: LinearRule, radius: float | None) -> tuple[float, bool]:
@@ -204,14 +204,6 @@ def _score_range(loss: Any, curvature: float, radius: float) -> tuple[float, flo
         # A convex function is steepest at an end of an interval.
         steepest = float(np.abs(loss.derivative(np.array([-reach, reach]))).max())
     return reach, math.inf if math.isnan(steepest) else steepest
-
-
-def _quadratic_share(final: Any) -> float:
-    """Return the weight of half the squared norm in the penalty."""
-    penalty = final.penalty
-    if penalty == "elasticnet":
-        return 0.5 if final.l1_ratio is None else 1 - final.l1_ratio
-    return float(penalty == "l2" or (type(penalty) is Lp and penalty.p == 2))
 
 
 def _refusal(needed: str) -> ValueError:

@@ -9,10 +9,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 
 from sklearn_risk._data.checks.labels import encode_labels
-from sklearn_risk._data.wrappers import Unwrapped, apply_steps, unwrap
+from sklearn_risk._data.wrappers import (
+    Unwrapped,
+    apply_steps,
+    parameters_at_fit,
+    unwrap,
+)
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.bounds._rows import check_rows, product
-from sklearn_risk.bounds._steps import absorbs_scaling, affine_form, is_fixed_map
+from sklearn_risk.bounds._fit import linear_scores_of
+from sklearn_risk.bounds._training.rows import check_rows, product
+from sklearn_risk.bounds._training.steps import (
+    absorbs_scaling,
+    affine_form,
+    is_fixed_map,
+)
 from sklearn_risk.bounds._wording import USE_HOLDOUT
 
 # Two computations of one value agree this well, even in single precision.
@@ -40,14 +50,13 @@ class LinearRule:
 def read_linear_rule(model: Any, X: MatrixLike, y: Array, method: str) -> LinearRule:
     """Return the halfspace that `model` is, or refuse what would void `method`."""
     parts = unwrap(model)
-    coef, intercept = _coefficients(parts.final, method)
+    classes, coef, intercept = _coefficients(parts.final, method)
     fixed, fitted = _split_steps(parts.steps, method)
     mapped = _apply_row_by_row(fixed, X)
     scaled = apply_steps(fitted, mapped)
     features = check_rows(scaled)
     check_consistent_length(features, y)
 
-    classes = np.asarray(parts.final.classes_)
     positive = encode_labels("y", y, classes) == 1
     flagged = np.asarray(parts.final.predict(scaled)) == classes[1]
     scores = product(features, coef) + intercept
@@ -103,22 +112,21 @@ def _tunes_only(final: Any, searched: Any, candidates: list[dict[str, Any]]) -> 
     return searched is final
 
 
-def _coefficients(final: Any, method: str) -> tuple[FloatArray, float]:
+def _coefficients(final: Any, method: str) -> tuple[Array, FloatArray, float]:
     name = type(final).__name__
     if not (hasattr(final, "coef_") and hasattr(final, "classes_")):
         raise ValueError(
             f"method={method!r} needs a linear classifier, or a pipeline ending in "
             f"one, and {name} has no coef_ and classes_. {USE_HOLDOUT}"
         )
-    coef = final.coef_.toarray() if sparse.issparse(final.coef_) else final.coef_
-    coef = np.atleast_2d(np.asarray(coef, dtype=np.float64))
-    if len(final.classes_) != 2 or len(coef) != 1:
+    classes, coef, intercept = linear_scores_of(final)
+    if len(classes) != 2 or len(coef) != 1:
         raise ValueError(
             f"Only binary classification is supported by method={method!r}: it needs "
             f"one linear score for two classes, and {name} has {len(coef)} for "
-            f"{len(final.classes_)} class(es). {USE_HOLDOUT}"
+            f"{len(classes)} class(es). {USE_HOLDOUT}"
         )
-    return coef[0], float(np.ravel(getattr(final, "intercept_", 0.0))[0])
+    return classes, coef[0], float(intercept[0])
 
 
 def _split_steps(steps: tuple[Any, ...], method: str) -> tuple[list[Any], list[Any]]:
@@ -137,7 +145,8 @@ def _split_steps(steps: tuple[Any, ...], method: str) -> tuple[list[Any], list[A
                 )
             fitted.append(step)
         elif not is_fixed_map(step):
-            clipped = " with clip=True" if getattr(step, "clip", False) else ""
+            clips = getattr(parameters_at_fit(step), "clip", False)
+            clipped = " with clip=True" if clips else ""
             raise ValueError(
                 f"method={method!r} is void after the fitted step {name}{clipped}, "
                 "which has learnt from the rows and is not an affine scaler that can "

@@ -15,6 +15,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils import get_tags
 
+from sklearn_risk._data.wrappers import parameters_at_fit
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.preprocessing import MinMaxNormalizer, Standardizer, UnitNormalizer
 from sklearn_risk.preprocessing._unit import NAMED_NORMS
@@ -27,7 +28,7 @@ def affine_form(step: Any) -> tuple[FloatArray, FloatArray] | None:
     """Return (m, o) if `step` is a scaler that computes `X * m + o` on every row."""
     # Exact types: a subclass may transform in any way.
     kind = type(step)
-    if getattr(step, "clip", False):
+    if getattr(parameters_at_fit(step), "clip", False):
         return None
     if kind in (MinMaxNormalizer, Standardizer):
         return step.multiplier_, step.offset_
@@ -69,5 +70,6 @@ def radius_after(step: Any, n_features: int) -> float | None:
     """Return the largest Euclidean norm of a row that `step` can put out, if known."""
     if type(step) not in (UnitNormalizer, Normalizer):
         return None
-    p = NAMED_NORMS.get(step.norm, step.norm)
+    norm = parameters_at_fit(step).norm
+    p = NAMED_NORMS.get(norm, norm)
     return float(n_features ** max(0.0, 0.5 - 1 / p))

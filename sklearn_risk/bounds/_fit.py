@@ -1,0 +1,159 @@
+"""The problem that one of our linear models solved, read from it in this one place."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.base import is_classifier
+
+from sklearn_risk._estimator import Estimator
+from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.linear._settings import check_settings
+from sklearn_risk.losses import Logistic, get_loss
+from sklearn_risk.penalties import Lp, Norm, p_norm
+
+# Those that `Fit` describes, then those that do not change the problem at an alpha.
+_KNOWN_PARAMETERS = {
+    *("loss", "epsilon", "quantile", "multi_class", "class_weight", "fit_intercept"),
+    *("alpha", "alphas", "penalty", "l1_ratio", "penalty_factor"),
+    *("tol", "max_iter", "warm_start", "n_jobs", "verbose"),
+    *("cv", "scoring", "selection"),
+}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The objective of a fit: the weighted mean loss, plus `penalty`.
+
+    It is the whole problem only if `unknown`, the names of the other parameters that
+    were set, is empty. `n_candidates` is None if the rows chose the grid of alphas.
+    """
+
+    parameters: Any
+    loss: Any
+    alpha: float
+    factors: FloatArray
+    l1_ratio: float
+    p: float | None
+    is_norm: bool
+    fit_intercept: bool
+    n_candidates: int | None
+    unknown: tuple[str, ...]
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.alpha > 0 and bool(self.factors.any())
+
+    @property
+    def curvature(self) -> float:
+        """The weight of half the squared norm in the penalty."""
+        if self.p is not None:
+            return 0.0
+        return self.alpha * (1 - self.l1_ratio) * float(self.factors.min())
+
+    def is_multinomial(self, n_classes: int) -> bool:
+        is_auto = self.parameters.multi_class == "auto"
+        return n_classes > 2 and is_auto and type(self.loss) is Logistic
+
+    def penalty(self, coef: FloatArray) -> float:
+        """Return the penalty on the coefficients of one problem, times alpha."""
+        size = np.abs(coef)
+        if self.p is None:
+            terms = self.l1_ratio * size + (1 - self.l1_ratio) * size**2 / 2
+        elif self.is_norm:
+            return self.alpha * p_norm(self.factors ** (1 / self.p) * size, self.p)
+        else:
+            terms = size**self.p / self.p
+        return self.alpha * float(np.sum(self.factors * terms))
+
+    def class_factors(
+        self, classes: Array, truth: Array, weights: FloatArray | None = None
+    ) -> FloatArray:
+        """Return what `class_weight` multiplies each row's weight by."""
+        class_weight = self.parameters.class_weight
+        if isinstance(class_weight, Mapping):
+            factors = [class_weight.get(label, 1) for label in classes.tolist()]
+            return np.array(factors, dtype=np.float64)[truth]
+        if class_weight is None:
+            return np.ones(len(truth))
+        totals = np.bincount(truth, weights)[truth]
+        return totals.max() / np.where(totals > 0, totals, np.inf)
+
+    def class_losses(self, scores: FloatArray, is_true: Array) -> FloatArray:
+        """Return each row's multinomial loss; `is_true` marks its class."""
+        return (logsumexp(scores, axis=1) - scores[is_true]) / np.log(2)
+
+    def residual_losses(self, residuals: FloatArray) -> FloatArray:
+        """Return the regression loss of each residual."""
+        size, epsilon = np.abs(residuals), self.parameters.epsilon
+        if self.loss == "squared":
+            return size**2 / 2
+        if self.loss == "huber":
+            held = np.minimum(size, epsilon)
+            return held * (size - held / 2)
+        if self.loss == "quantile":
+            return residuals * (self.parameters.quantile - (residuals < 0))
+        return size if self.loss == "absolute" else np.maximum(size - epsilon, 0)
+
+
+def read_fit(model: Any) -> Fit | None:
+    """Return what a fitted model minimised, or None if it is no linear one of ours."""
+    if not (isinstance(model, Estimator) and hasattr(model, "objective_")):
+        return None
+    fixed = model._fixed
+    if not hasattr(fixed, "fit_intercept"):  # the ranker, whose risk is over pairs
+        return None
+    parameters = inspect.signature(type(model)).parameters
+    unknown = [
+        name
+        for name in parameters.keys() - _KNOWN_PARAMETERS
+        if repr(getattr(fixed, name, None)) != repr(parameters[name].default)
+    ]
+    as_fitted: Any = copy.copy(model)
+    vars(as_fitted).update(vars(fixed))
+    as_fitted.l1_ratio = getattr(model, "l1_ratio_", fixed.l1_ratio)
+    with warnings.catch_warnings():
+        # Whatever there is to say of the parameters, `fit` has said.
+        warnings.simplefilter("ignore")
+        settings = check_settings(as_fitted)
+    if not isinstance(fixed.penalty, str | Lp | Norm | None):
+        unknown.append("penalty")
+    n_candidates: int | None = 1
+    if hasattr(model, "alphas_"):
+        n_pairs = len(model.alphas_) * np.size(fixed.l1_ratio)
+        n_candidates = n_pairs if np.ndim(fixed.alphas) else None
+    return Fit(
+        parameters=fixed,
+        loss=get_loss(fixed.loss) if is_classifier(model) else fixed.loss,
+        alpha=float(model.alpha_ if hasattr(model, "alphas_") else fixed.alpha),
+        factors=settings.shape.factors,
+        l1_ratio=settings.shape.l1_ratio,
+        p=settings.shape.p,
+        is_norm=settings.shape.is_norm,
+        fit_intercept=settings.fit_intercept,
+        n_candidates=n_candidates,
+        unknown=tuple(sorted(unknown)),
+    )
+
+
+def linear_scores_of(model: Any) -> tuple[Array, FloatArray, FloatArray]:
+    """Return a linear classifier's classes, coefficients and intercepts.
+
+    Classes that it can never predict are left out, as those of weight zero are. If
+    two remain of more, they get a single score.
+    """
+    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+    coef = np.atleast_2d(np.asarray(coef, dtype=np.float64))
+    intercept = np.zeros(len(coef)) + np.ravel(getattr(model, "intercept_", 0.0))
+    classes, is_live = np.asarray(model.classes_), intercept > -1e100
+    if is_live.all() or len(coef) != len(classes) or len(classes) == 2:
+        return classes, coef, intercept
+    classes, coef, intercept = classes[is_live], coef[is_live], intercept[is_live]
+    if len(classes) == 2:
+        return classes, np.diff(coef, axis=0), np.diff(intercept)
+    return classes, coef, intercept

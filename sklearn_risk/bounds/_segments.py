@@ -1,0 +1,226 @@
+"""A certificate for each segment of the population, all of which hold together."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from decimal import ROUND_CEILING
+from typing import Any
+
+import numpy as np
+
+from sklearn_risk._data.checks.labels import describe_labels
+from sklearn_risk._data.checks.parameters import check_choice
+from sklearn_risk._data.checks.segments import find_segments
+from sklearn_risk._data.dask.detection import refuse_dask
+from sklearn_risk._typing import MatrixLike
+from sklearn_risk.bounds._certificate import Certificate
+from sklearn_risk.bounds._holdout import (
+    RISKS,
+    certify_losses,
+    check_level,
+    counted_rows,
+    independent_rows,
+    refuse_unused_costs,
+)
+from sklearn_risk.bounds._report import Report, confidence
+from sklearn_risk.bounds._risks import check_model, check_targets, row_losses
+from sklearn_risk.bounds._seen import warn_if_seen
+from sklearn_risk.bounds._wording import held_together
+
+_FIXED_SEGMENTS = (
+    "The segments were defined without a look at the model's mistakes on these rows."
+)
+
+
+class SegmentCertificates(Report, Mapping[Any, Certificate]):
+    """A mapping from segment to :class:`Certificate` that prints as one table.
+
+    :func:`certify_segments` makes one.
+
+    Parameters
+    ----------
+    certificates : mapping from segment to Certificate
+        Certificates of one risk that hold together at the `delta` that each states,
+        such as the ``certificates_`` of a rule fitted with ``by``.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from sklearn_risk.bounds import certify_segments
+    >>> model = DummyClassifier().fit([[0]], ["ham"])
+    >>> X, y = [[1]] * 100 + [[2]] * 50, ["spam"] * 5 + ["ham"] * 145
+    >>> certificates = certify_segments(model, X, y, by=0)
+    >>> {segment: round(c.upper, 3) for segment, c in certificates.items()}
+    {1: 0.113, 2: 0.071}
+    """
+
+    def __init__(self, certificates: Mapping[Any, Certificate]) -> None:
+        self._certificates = dict(certificates)
+        if len({(c.risk, c.delta, c.as_floor) for c in self.values()}) != 1:
+            raise ValueError(
+                "certificates must hold at least one certificate, and all must have "
+                "the same risk and delta."
+            )
+
+    def __getitem__(self, segment: Any) -> Certificate:
+        return self._certificates[segment]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._certificates)
+
+    def __len__(self) -> int:
+        return len(self._certificates)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _first(self) -> Certificate:
+        return next(iter(self.values()))
+
+    def _paragraphs(self) -> list[str]:
+        first = self._first()
+        scope = "per group" if first.scope.startswith("per group") else ""
+        shared = [
+            note
+            for note in first.notes
+            if all(note in certificate.notes for certificate in self.values())
+        ]
+        if vacuous := [segment for segment in self if self[segment].is_vacuous]:
+            shared.append(
+                f"The bound is vacuous in {_describe(vacuous)}: a useful one needs "
+                "more held-out rows, or a better model."
+            )
+        return [
+            f"With {confidence(first.delta)} confidence, the "
+            f"{replace(first, scope=scope)._subject()} is within its bound in every "
+            "segment.",
+            *shared,
+        ]
+
+    def _table(self) -> list[tuple[str, ...]]:
+        return [
+            ("Segment", "Rows", "Measured", self._first()._limit().capitalize()),
+            *(
+                (
+                    str(segment),
+                    f"{c.n_samples:,}",
+                    c._measured(),
+                    c._show(c.upper, ROUND_CEILING),
+                )
+                for segment, c in self.items()
+            ),
+        ]
+
+    def _conditions(self) -> tuple[str, ...]:
+        return self._first().assumptions
+
+
+def certify_segments(
+    model: Any,
+    X: MatrixLike,
+    y: Any,
+    *,
+    by: Any,
+    risk: str = "error",
+    cost_matrix: Any = None,
+    pos_label: Any = None,
+    groups: Any = None,
+    delta: float = 0.05,
+    n_candidates: int = 1,
+) -> SegmentCertificates:
+    """Bound a model's risk in each segment, such as each site, on held-out rows.
+
+    With probability at least ``1 - delta`` all the bounds hold together: each is
+    :func:`certify`'s hold-out bound at `delta` divided by the number of segments. A
+    segment with no row to count gets a vacuous bound, and a warning.
+
+    Parameters
+    ----------
+    model : fitted classifier or conformal rule
+        As for :func:`certify`.
+    X : array-like of shape (n_samples, ...)
+        Rows that played no part in fitting, preprocessing or tuning.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        Their targets.
+    by : str, int, callable or array-like of shape (n_samples,)
+        Each row's segment: the name or position of a column of `X`, a function of
+        `X`, or one label a row, which the model then need not see.
+    risk : {"error", "fpr", "fnr", "fdr", "cost", "selective", "miscoverage"}, \
+default="error"
+        As for :func:`certify`.
+    cost_matrix : array-like of shape (n_classes, n_classes), default=None
+        As for :func:`certify`.
+    pos_label : label, default=None
+        As for :func:`certify`.
+    groups : array-like of shape (n_samples,), default=None
+        A label shared by rows that depend on each other. One random row of each group
+        counts, in its own segment.
+    delta : float, default=0.05
+        The probability, in (0, 1), that any of the bounds may fail.
+    n_candidates : int, default=1
+        The number of models that this one was picked from by looking at these rows.
+
+    Returns
+    -------
+    SegmentCertificates
+        A mapping from each segment, in sorted order, to its :class:`Certificate`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_risk.bounds import certify_segments
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> model = GaussianNB().fit(X[:1000], y[:1000])
+    >>> site = ["north"] * 800 + ["south"] * 200
+    >>> print(certify_segments(model, X[1000:], y[1000:], by=site))
+    With 95% confidence, the error rate is within its bound in every segment.
+    Segment  Rows  Measured  At most
+    north     800     2.25%    3.54%
+    south     200        3%    6.42%
+    ...
+    """
+    check_choice("risk", risk, RISKS)
+    delta, n_candidates = check_level(delta, n_candidates)
+    refuse_unused_costs(risk, cost_matrix)
+    check_model("model", model, risk)
+    refuse_dask("certify_segments", X=X, y=y, by=by, groups=groups)
+    y = check_targets(y, allow_matrix=risk == "error")
+    segments, codes = find_segments(by, X, allow_labels=True)
+    losses = row_losses(model, X, y, risk, cost_matrix, pos_label)
+    rows = np.flatnonzero(independent_rows(groups, len(codes)))
+    sizes = np.bincount(codes[rows], minlength=len(segments))
+    # Given the segment of each row drawn, their number is fixed and the rows of each
+    # are still independent.
+    n_segments = int(np.count_nonzero(sizes))
+    seen = warn_if_seen(model, X, y)
+    losses.notes = (*seen, *losses.notes, held_together(len(segments)))
+    parts = np.split(rows[np.argsort(codes[rows])], np.cumsum(sizes)[:-1])
+    certificates = {}
+    for segment, part in zip(segments, parts, strict=True):
+        certificate = certify_losses(
+            losses,
+            part,
+            grouped=groups is not None,
+            delta=delta,
+            n_candidates=n_candidates,
+            segment=segment,
+            n_segments=n_segments,
+        )
+        assumptions = (*certificate.assumptions, _FIXED_SEGMENTS)
+        certificates[segment] = replace(certificate, assumptions=assumptions)
+    if empty := [s for s in segments if not certificates[s].n_samples]:
+        needed = math.log(delta / n_candidates / n_segments) / math.log(0.9)
+        warnings.warn(
+            f"No {counted_rows(risk)} was counted in the segment(s) "
+            f"{_describe(empty)}, so nothing is certified there. To bound a rate by "
+            f"10%, each needs at least {math.ceil(needed)} {counted_rows(risk)}s. Give "
+            "more rows, or merge segments.",
+            stacklevel=2,
+        )
+    return SegmentCertificates(certificates)
+
+
+def _describe(segments: list[Any]) -> str:
+    return describe_labels(np.fromiter(segments, dtype=object))

@@ -1,0 +1,1 @@
+"""Bounds on the error of a linear model from the rows that it was trained on."""
