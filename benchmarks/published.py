@@ -21,6 +21,7 @@ from sklearn_risk import (
     QuadraticDiscriminant,
     SurrogateClassifier,
 )
+from sklearn_risk.inspection import coefficient_table
 
 
 def logistic():
@@ -56,6 +57,11 @@ def saheart(folder):
         "logistic: intercept and coefficients",
         [*model.intercept_, *model.coef_[0]],
         "-4.130 0.006 0.080 0.185 0.939 -0.035 0.001 0.043",
+    )
+    yield (
+        "logistic: standard errors",
+        coefficient_table(model, X, table["chd"]).std_error,
+        "0.964 0.006 0.026 0.057 0.225 0.029 0.004 0.010",
     )
 
 
