@@ -26,10 +26,12 @@ from sklearn_risk import (
 )
 from sklearn_risk.distributions import GaussianClasses, LogisticModel
 from sklearn_risk.losses import get_loss
+from sklearn_risk.monitoring import DriftMonitor, RiskMonitor
 from sklearn_risk.plot import (
     BoundDisplay,
     CoefficientPathDisplay,
     LossDisplay,
+    MonitorDisplay,
     NeymanPearsonDisplay,
     RiskCoverageDisplay,
     ValidationRiskDisplay,
@@ -207,6 +209,25 @@ def test_bounds_that_coincide_stay_visible():
     assert {line.get_markerfacecolor() for line in lines} == {"none"}
 
 
+@pytest.mark.parametrize("n_rows", [1, 30, 9001])
+def test_the_course_of_a_monitored_cost(n_rows):
+    wrong = np.random.default_rng(0).random(n_rows) < np.linspace(0, 0.4, n_rows)
+    monitor = RiskMonitor(1, risk="cost", cost_matrix=[[-1, 0], [9, 0]])
+    display = MonitorDisplay.from_monitor(monitor.update(wrong, np.zeros(n_rows)))
+    ax, spent = display.ax_, np.append(0, np.where(wrong, 9, -1).cumsum())
+    rows, means = drawn(ax, "Mean")
+    assert rows[-1] == n_rows
+    assert_allclose(means, spent[rows.astype(int)] / rows, atol=1e-12)
+    assert (display.lower[-1], display.upper[-1]) == monitor.interval_
+    recent, edges, _ = ax.patches[0].get_data()
+    expected = np.diff(spent[edges.astype(int)]) / np.diff(edges)
+    assert_allclose(recent, expected, atol=1e-12)
+    assert_array_equal(drawn(ax, "Limit")[1], 1)
+    assert monitor.alarm_ == (n_rows > 30) == ("Alarm" in legend(ax)[-1])
+    if monitor.alarm_:
+        assert_array_equal(drawn(ax, "Alarm")[0], monitor.alarm_at_)
+
+
 GRID = np.linspace(0, 1, 200)
 
 
@@ -258,6 +279,12 @@ def test_the_hold_out_bound_is_not_fooled_by_a_model_that_memorises():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
+        (lambda: MonitorDisplay.from_monitor(RiskMonitor(0.1)), ValueError, "no rows"),
+        (
+            lambda: MonitorDisplay.from_monitor(DriftMonitor([1.0])),
+            TypeError,
+            "must be a RiskMonitor",
+        ),
         (lambda: LossDisplay([]).plot(), ValueError, "losses is empty"),
         (lambda: LossDisplay().plot(ax=[1, 2, 3]), ValueError, "one Axes or two"),
         (
