@@ -7,6 +7,7 @@ import numpy as np
 from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.duality import DualPoint, feasible_dual
 from sklearn_risk._solvers.problem import Point, Problem
+from sklearn_risk._solvers.threads import stop_if_abandoned
 from sklearn_risk._typing import FloatArray
 
 # Objectives that differ by this share cannot be told apart.
@@ -27,6 +28,7 @@ class Budget:
         return self.n_iter >= self.max_iter
 
     def spend(self, method: str, objective: float) -> None:
+        stop_if_abandoned()
         self.n_iter += 1
         self.report(f"{method}, objective {objective:.10g}")
 

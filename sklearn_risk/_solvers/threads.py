@@ -1,97 +1,43 @@
-"""The numerical environment of a fit."""
+"""The threads of a fit: BLAS's, and those of its parallel jobs."""
 
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 # On fewer entries than this, waking BLAS's threads costs more than they give.
 _WORTH_THREADS = 2**24
-# Libraries, each with the number of threads to give back to it.
-_Counts = list[tuple[Any, int]]
+_LIMITING = threading.Lock()
 
 
 @cache
-def _blas() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set(library: Any, count: int) -> None:
-    library.set_num_threads(count)
-    # threadpoolctl 3.8 would otherwise ignore every other thread from now on.
-    if hasattr(library, "clear_controlling_thread"):
-        library.clear_controlling_thread()
-
-
-def _count_in_new_thread(library: Any) -> int:
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(library.get_num_threads).result()
-
-
-class _OneThread:
-    """A limit binds either the process, or only the thread that set it.
-
-    The last of several concurrent fits lifts the first kind; each its own of the other.
-    """
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.n_holders = 0
-        self.shared: dict[Any, int] = {}
-        self.is_shared: dict[Any, bool] = {}
-
-    def acquire(self) -> _Counts:
-        """Limit BLAS, and return what only this thread can restore."""
-        own = []
-        with self.lock:
-            for library in _blas():
-                count = library.num_threads
-                if count in (1, None) or not self._limit(library):
-                    continue
-                if self.is_shared[library]:
-                    self.shared.setdefault(library, count)
-                else:
-                    own.append((library, count))
-            self.n_holders += 1
-        return own
-
-    def release(self, own: _Counts) -> None:
-        with self.lock:
-            self.n_holders -= 1
-            for library, count in own:
-                _set(library, count)
-            while self.shared and not self.n_holders:
-                _set(*self.shared.popitem())
-
-    def _limit(self, library: Any) -> bool:
-        """Try to set one thread, which fails while another thread has control."""
-        # The kind depends on the build and on threadpoolctl, so it is observed, once.
-        is_new = library not in self.is_shared
-        before = _count_in_new_thread(library) if is_new else None
-        _set(library, 1)
-        if library.num_threads != 1:
-            return False
-        if is_new:
-            self.is_shared[library] = _count_in_new_thread(library) != before
-        return True
-
-
-_ONE_THREAD = _OneThread()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, at least for the calling thread."""
-    own = _ONE_THREAD.acquire()
-    try:
+    """Hold BLAS to one thread, unless it is on one already.
+
+    A fit that finds another's limit leaves it alone, so it can never restore that
+    limit as if it were the user's.
+    """
+    with ExitStack() as limits:
+        with _LIMITING:
+            counts = [library.num_threads for library in _blas().lib_controllers]
+            if several := [count for count in counts if count != 1]:
+                limits.enter_context(
+                    _blas().select(num_threads=several).limit(limits=1)
+                )
         yield
-    finally:
-        _ONE_THREAD.release(own)
 
 
 @contextmanager
@@ -100,3 +46,50 @@ def numerics(n_entries: int) -> Iterator[None]:
     limit = one_blas_thread() if n_entries < _WORTH_THREADS else nullcontext()
     with limit, np.errstate(all="ignore"):
         yield
+
+
+@dataclass
+class _Caller:
+    """Shared by the jobs on threads. Those on processes get a copy, and are killed."""
+
+    has_left: bool = False
+
+
+_CALLER: ContextVar[_Caller | None] = ContextVar("caller", default=None)
+
+
+def stop_if_abandoned() -> None:
+    """End a job whose caller has gone: Ctrl-C reaches the main thread only."""
+    if (caller := _CALLER.get()) and caller.has_left:
+        raise InterruptedError("The fit that this job is part of has stopped.")
+
+
+def in_parallel(
+    function: Callable[..., Any],
+    jobs: list[tuple],
+    n_jobs: int | None,
+    in_memory: bool = True,
+) -> list[Any]:
+    """Return the result for each tuple of arguments; threads are the default."""
+    # Given None, joblib drops the user's `parallel_config` when it turns to threads.
+    if len(jobs) == 1 or (n_jobs := effective_n_jobs(n_jobs)) == 1:
+        return [function(*job) for job in jobs]
+    # Only this process can reach the user's cluster.
+    require = None if in_memory else "sharedmem"
+    caller = _Caller()
+    with numerics(0):
+        parallel = Parallel(n_jobs=n_jobs, prefer="threads", require=require)
+        try:
+            return parallel(delayed(_run)(caller, function, *job) for job in jobs)
+        finally:
+            caller.has_left = True
+
+
+def _run(caller: _Caller, function: Callable[..., Any], *arguments: Any) -> Any:
+    token = _CALLER.set(caller)
+    try:
+        # The jobs now fill the cores, and some libraries keep a limit for each thread.
+        with one_blas_thread():
+            return function(*arguments)
+    finally:
+        _CALLER.reset(token)

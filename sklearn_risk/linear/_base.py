@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
@@ -11,9 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.labels import accuracy
+from sklearn_risk._data.checks.reals import as_reals
 from sklearn_risk._data.dask.blockwise import lazy_accuracy, map_rows
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.linear import linear_scores
+from sklearn_risk._data.weightless import NEVER, is_weightless, keep_last
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear._classes import is_multinomial
@@ -27,17 +30,30 @@ class LinearModel(Estimator):
         self.objective_, self.dual_gap_ = model.objective, model.dual_gap
         self.n_iter_ = model.n_iter
 
-    def _forget_fit(self) -> FloatArray:
-        """Drop the coefficients, lest a failed fit pair them with other features."""
-        return np.atleast_2d(self.__dict__.pop("coef_", []))
+    def _begin_fit(self) -> Any:
+        """Take the coefficients, lest a failed fit pair them with other features."""
+        self._fix_parameters()
+        return self.__dict__.pop("coef_", None)
 
     def _start_from(
-        self, coef: FloatArray, training: Training
+        self, coef: Any, n_models: int
     ) -> tuple[FloatArray, FloatArray] | None:
-        """Return the last fit, given its coefficients, if it suits these problems."""
-        if coef.shape != (training.n_models, self.n_features_in_):
+        """Return the last fit, or a start given by hand, if it has this shape."""
+        if coef is None:
             return None
-        return coef, np.atleast_1d(self.intercept_)
+        coef = coef.toarray() if sparse.issparse(coef) else coef
+        intercept = getattr(self, "intercept_", None)
+        requirement = "With warm_start=True, {} must hold real numbers"
+        coef = np.atleast_2d(as_reals(coef, requirement.format("coef_")))
+        intercept = as_reals(
+            0 if intercept is None else intercept, requirement.format("intercept_")
+        ).ravel()
+        fits = coef.shape == (n_models, self.n_features_in_)
+        if not (fits and len(intercept) in (1, n_models)):
+            return None
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            return None
+        return coef, intercept + np.zeros(n_models)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -49,7 +65,7 @@ class LinearModel(Estimator):
 
 
 def _has_link(estimator: Any) -> bool:
-    loss = estimator.loss
+    loss = estimator._fixed.loss
     if isinstance(loss, Hinge) or (isinstance(loss, str) and loss == "hinge"):
         raise AttributeError(
             "The hinge loss gives no probabilities. Use loss='logistic' or "
@@ -63,9 +79,44 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     multi_class: str
 
     def _store_classifier(self, model: Model, training: Training) -> None:
-        self._store(model)
-        self.classes_ = training.classes
+        self._store(self._for_every_label(model, training))
+        self.classes_ = training.labels
         self.equal_weights_ = training.has_equal_weights
+
+    def _for_every_label(self, model: Model, training: Training) -> Model:
+        """Return the model with a row for each class of weight zero, too."""
+        K = len(training.labels)
+        if len(training.classes) == K:
+            return model
+        rows = np.column_stack([model.coef, model.intercept])
+        if len(rows) == 1:
+            rows = np.vstack([-rows, rows]) * self._share_of_binary_score(K) + 0.0
+        learnt = training.is_learnt
+        coef, intercept = np.zeros((K, model.coef.shape[1])), np.full(K, NEVER)
+        coef[learnt], intercept[learnt] = rows[:, :-1], rows[:, -1]
+        return model._replace(coef=coef, intercept=intercept)
+
+    def _share_of_binary_score(self, n_classes: int) -> float:
+        """Return c, such that the scores -c f and c f give the probabilities of f."""
+        fixed = self._fixed
+        is_softmax = is_multinomial(get_loss(fixed.loss), fixed.multi_class, n_classes)
+        return 0.5 if is_softmax else 1.0
+
+    def _warm_start(
+        self, coef: Any, training: Training
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """Return the rows of the last fit that belong to these problems, if any."""
+        labels, K = training.labels.tolist(), len(training.labels)
+        if list(getattr(self, "classes_", labels)) != labels:
+            return None
+        start = self._start_from(coef, K if K > 2 else 1)
+        if start is None or len(training.classes) == K:
+            return start
+        coef, intercept = (part[training.is_learnt] for part in start)
+        if training.n_models > 1:
+            return coef, intercept
+        share = self._share_of_binary_score(K)
+        return coef[1:] / share, intercept[1:] / share
 
     def _warn_if_constant(self, training: Training) -> None:
         """Without an L1 penalty, only the hinge loss can end at exactly zero."""
@@ -95,7 +146,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         if is_dask(X):
             return map_rows(self, "decision_function", X)
         scores = linear_scores(self, X)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return keep_last(scores, is_weightless(self.coef_, self.intercept_))
 
     def predict(self, X: MatrixLike) -> Array:
         """Return the class with the highest score; a tie goes to the first.
@@ -149,12 +202,15 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """
         if is_dask(X):
             return map_rows(self, "predict_log_proba", X)
-        scores, loss = self.decision_function(X), get_loss(self.loss)
+        scores, loss = self.decision_function(X), get_loss(self._fixed.loss)
         if scores.ndim == 1:
             return _log_link(loss, np.column_stack([-scores, scores]))
-        if is_multinomial(loss, self.multi_class, scores.shape[1]):
+        weightless = is_weightless(self.coef_, self.intercept_)
+        if is_multinomial(loss, self._fixed.multi_class, scores.shape[1]):
+            scores[:, weightless] = -np.inf
             return log_softmax(scores, axis=1)
         logs = _log_link(loss, scores)
+        logs[:, weightless] = -np.inf
         # Where the link gives every class 0, the best scores share the probability.
         is_best = scores == scores.max(1, keepdims=True)
         logs[is_best & np.isinf(logs)] = 0

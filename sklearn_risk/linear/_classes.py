@@ -11,6 +11,7 @@ from sklearn_risk._data.checks.labels import (
     check_discrete,
     check_labels,
     describe_labels,
+    encode_labels,
     number_labels,
     require_y,
 )
@@ -38,8 +39,8 @@ from sklearn_risk.linear._inputs import (
 )
 from sklearn_risk.linear._settings import Settings, check_settings
 from sklearn_risk.linear._training import Training
-from sklearn_risk.losses import Logistic, Loss, get_loss
-from sklearn_risk.losses._fitness import check_fittable
+from sklearn_risk.losses import Logistic, Loss
+from sklearn_risk.losses._fitness import fittable_loss
 
 # Arrays with one number for each row and class, or each feature and class, in a fit.
 _ARRAYS_BY_ROW, _ARRAYS_BY_FEATURE = 8, 30
@@ -152,8 +153,7 @@ class _Classifier:
     """The checked parameters of a classifier."""
 
     def __init__(self, estimator: Any) -> None:
-        self.loss = get_loss(estimator.loss)
-        check_fittable(self.loss)
+        self.loss = fittable_loss(estimator.loss)
         self.multi_class = check_choice(
             "multi_class", estimator.multi_class, ("auto", "ovr")
         )
@@ -227,7 +227,13 @@ class _Classifier:
             positives = range(K) if K > 2 else [1]
             targets = [BinaryTarget(self.loss, k, shares[k]) for k in positives]
         return Training(
-            self.settings, samples, targets, n_entries, classes, bool(has_equal_weights)
+            self.settings,
+            samples,
+            targets,
+            n_entries,
+            classes,
+            labels,
+            bool(has_equal_weights),
         )
 
 
@@ -267,7 +273,10 @@ def _block_weights(block: Block) -> FloatArray:
 
 def _block_codes(block: Block, labels: Array) -> Array:
     assert block.y is not None
-    return np.searchsorted(labels, block.y if len(block.X) else labels[:0])
+    y = block.y if len(block.X) else labels[:0]
+    if labels.dtype.kind == "T":
+        return encode_labels("y", y, labels)
+    return np.searchsorted(labels, y)
 
 
 class _Counts(NamedTuple):

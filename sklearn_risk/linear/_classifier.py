@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_risk._data.checks.parameters import check_flag, check_number
@@ -11,7 +10,7 @@ from sklearn_risk._data.dask.detection import is_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.linear._classes import LabelledData, dask_training
-from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_ratio
+from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.losses import Loss
 from sklearn_risk.penalties import Lp, Norm
@@ -70,7 +69,7 @@ class SurrogateClassifier(LinearClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The intercept ``b``.
     classes_ : ndarray of shape (n_classes,)
-        The labels that have positive weight.
+        The labels in y. One of weight zero is never predicted.
     objective_ : float
         The objective, summed over one-vs-rest problems.
     dual_gap_ : float
@@ -148,12 +147,10 @@ class SurrogateClassifier(LinearClassifier):
         """
         alpha, n_jobs = check_number("alpha", self.alpha, 0), check_n_jobs(self.n_jobs)
         is_warm = check_flag("warm_start", self.warm_start)
-        previous = self._forget_fit()
+        previous = self._begin_fit()
         training = self._training(X, y, sample_weight)
-        warn_of_idle_ratio(self)
-        start = None
-        if is_warm and np.array_equal(getattr(self, "classes_", []), training.classes):
-            start = self._start_from(previous, training)
+        warn_of_idle_settings(self)
+        start = self._warm_start(previous, training) if is_warm else None
         (model,) = training.fit([alpha], start, n_jobs)
         self._store_classifier(model, training)
         warn_of_shortfalls(training.settings, [model])

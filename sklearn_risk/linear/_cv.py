@@ -1,5 +1,6 @@
 """The linear classifier that chooses its own alpha."""
 
+import copy
 import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -8,19 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from sklearn_risk._data.checks.parameters import check_choice
 from sklearn_risk._data.dask.detection import refuse_dask
-from sklearn_risk._typing import FloatArray, MatrixLike
+from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.linear._classes import LabelledData
 from sklearn_risk.linear._path import alpha_grid
-from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_ratio
+from sklearn_risk.linear._scoring import Scorer, Scoring, routed, sources
+from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.linear._validation import (
-    Scorer,
     Validation,
     approximate_leave_one_out,
+    check_room,
     cross_validate_path,
     make_splits,
 )
@@ -53,11 +56,12 @@ class SurrogateClassifierCV(LinearClassifier):
         leave-one-out from one fit, for two classes and a smooth loss.
     scoring : str or callable, default=None
         A scikit-learn scorer. None is minus the risk under `loss`. Sample weights
-        reach the score, unless the scorer declines them under metadata routing; class
-        weights do not.
+        reach the score, unless the scorer requests otherwise under metadata routing;
+        class weights do not. The `score` method is accuracy, whatever this is.
     selection : {"best", "1se"}, default="best"
         The best mean score, or the largest alpha within one standard error of it.
-        Ties go to the larger alpha.
+        Values tied on `scoring` are told apart by their validation risk under `loss`,
+        and then the larger wins.
     penalty : {"l2", "l1", "elasticnet"}, Lp or Norm, default="l2"
         As in :class:`SurrogateClassifier`.
     l1_ratio : float, default=None
@@ -93,7 +97,7 @@ class SurrogateClassifierCV(LinearClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
         Its intercept.
     classes_ : ndarray of shape (n_classes,)
-        The labels that have positive weight.
+        The labels in y. One of weight zero is never predicted.
     objective_ : float
         Its objective.
     dual_gap_ : float
@@ -156,7 +160,12 @@ class SurrogateClassifierCV(LinearClassifier):
         self.verbose = verbose
 
     def fit(
-        self, X: MatrixLike, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: MatrixLike,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **params: Any,
     ) -> Self:
         """Choose alpha, then minimise the objective on all rows.
 
@@ -170,6 +179,8 @@ class SurrogateClassifierCV(LinearClassifier):
             Weights, for both fitting and scoring.
         groups : array-like of shape (n_samples,), default=None
             Group labels for the splitter.
+        **params : dict
+            With metadata routing on, whatever else the scorer or the splitter requests.
 
         Returns
         -------
@@ -178,23 +189,56 @@ class SurrogateClassifierCV(LinearClassifier):
         refuse_dask(type(self).__name__, X=X, groups=groups)
         check_choice("selection", self.selection, ("best", "1se"))
         n_jobs, scorer = check_n_jobs(self.n_jobs), self._scorer()
-        self._forget_fit()
+        self._check_requested(params)
+        self._begin_fit()
         data = LabelledData(self, X, y, sample_weight)
         training = data.training()
-        warn_of_idle_ratio(self)
+        warn_of_idle_settings(self)
         alphas = alpha_grid(self.alphas, training)
         if isinstance(self.cv, str):
             self._check_alo(training, groups)
+            check_room(training, 1, 1)
             validation = approximate_leave_one_out(data, training, alphas)
         else:
-            splits = make_splits(self.cv, data, groups)
-            validation = cross_validate_path(data, splits, alphas, scorer, n_jobs)
+            given = {"sample_weight": data.weights, "groups": groups, **params}
+            scoring = None
+            if scorer is not None:
+                scoring = Scoring(scorer, routed(scorer, "score", given))
+            splits = make_splits(self.cv, data, given, scoring)
+            check_room(training, len(splits), n_jobs)
+            validation = cross_validate_path(data, splits, alphas, scoring, n_jobs)
         self._choose(alphas, validation)
         (model,) = training.fit([self.alpha_], n_jobs=n_jobs, is_path=True)
         self._store_classifier(model, training)
         warn_of_shortfalls(training.settings, [*validation.models, model])
         self._warn_if_constant(training)
         return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return the requests of this estimator, its scorer and its splitter.
+
+        Returns
+        -------
+        MetadataRequest
+        """
+        request = copy.deepcopy(super().get_metadata_routing())
+        for name in self._requested():
+            request.fit.add_request(param=name, alias=True)
+        return request
+
+    def _requested(self) -> set[str]:
+        """Return what the scorer and the splitter want, beside weights and groups."""
+        wanted = sources(self.scoring, "score"), sources(self.cv, "split")
+        names = {name for each in wanted for name in each.values()}
+        return names - {"sample_weight", "groups"}
+
+    def _check_requested(self, params: dict[str, Any]) -> None:
+        if unknown := sorted(params.keys() - self._requested()):
+            raise TypeError(
+                f"fit got the unexpected argument(s) {unknown}. Beyond sample_weight "
+                "and groups, it takes only what the scorer or the splitter requests, "
+                "under sklearn.set_config(enable_metadata_routing=True)."
+            )
 
     def _scorer(self) -> Scorer | None:
         if isinstance(self.scoring, str):
@@ -228,7 +272,10 @@ class SurrogateClassifierCV(LinearClassifier):
                 f"scoring={self.scoring!r} gave no finite score at any alpha. Each "
                 "validation fold may need rows of every class."
             )
-        best = chosen = int(np.argmax(means >= means.max() - _TIE * abs(means.max())))
+        tied = _highest(means)
+        # The empty model may rank the rows perfectly, and yet predict one class.
+        merits = np.where(tied & ~np.isnan(validation.risk), -validation.risk, -np.inf)
+        best = chosen = int(np.argmax(tied & _highest(merits)))
         if self.selection == "1se":
             if validation.standard_error is None:
                 raise ValueError(
@@ -237,7 +284,10 @@ class SurrogateClassifierCV(LinearClassifier):
                 )
             floor = means[best] - np.nan_to_num(validation.standard_error[best])
             chosen = int(np.argmax(means >= floor))
-        if best == len(alphas) - 1 > 0 and alphas[best] > 0:
+            if tied[chosen]:
+                floor = merits[best] - np.nan_to_num(validation.risk_error[best])
+                chosen = int(np.argmax(tied & (merits >= floor)))
+        if np.argmax(tied) == len(alphas) - 1 > 0 and alphas[best] > 0:
             warnings.warn(
                 f"The best alpha, {alphas[best]:.3g}, is at the weak end of the grid, "
                 "so a smaller one may be better. Extend alphas downward.",
@@ -249,3 +299,7 @@ class SurrogateClassifierCV(LinearClassifier):
             **validation.results,
             "rank_test_score": rankdata(-means, method="min"),
         }
+
+
+def _highest(values: FloatArray) -> Array:
+    return values >= values.max() - _TIE * abs(values.max())

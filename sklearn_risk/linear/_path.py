@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_integer, check_number
 from sklearn_risk._solvers.grid import strongest_alpha, weakest_alpha
 from sklearn_risk._solvers.threads import numerics
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.linear._classifier import SurrogateClassifier
 from sklearn_risk.linear._regressor import RegularizedRegressor
-from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_ratio
+from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 
 
@@ -97,12 +98,20 @@ def regularization_path(
             "estimator must be a SurrogateClassifier or a RegularizedRegressor; got "
             f"{type(estimator).__name__}. {_way_to_a_path(estimator)}"
         )
-    training = clone(estimator)._training(X, y, sample_weight)
-    warn_of_idle_ratio(estimator)
+    estimator = clone(estimator)
+    training = estimator._training(X, y, sample_weight)
+    warn_of_idle_settings(estimator)
     grid = alpha_grid(alphas, training)
+    check_memory(
+        3 * len(grid) * training.n_coefficients,
+        f"A path of {len(grid)} models of {training.n_coefficients:,} coefficients",
+        "Use fewer alphas, or fewer features.",
+    )
     n_jobs = check_n_jobs(getattr(estimator, "n_jobs", None))
     models = training.fit(grid, n_jobs=n_jobs, is_path=True)
     warn_of_shortfalls(training.settings, models)
+    if isinstance(estimator, SurrogateClassifier):
+        models = [estimator._for_every_label(model, training) for model in models]
     parts = ((m.coef, m.intercept, m.objective, m.dual_gap) for m in models)
     return RegularizationPath(grid, *map(np.array, zip(*parts, strict=True)))
 

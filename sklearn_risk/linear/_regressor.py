@@ -21,7 +21,7 @@ from sklearn_risk.linear._inputs import (
     check_same_length,
     local_samples,
 )
-from sklearn_risk.linear._settings import check_settings, warn_of_idle_ratio
+from sklearn_risk.linear._settings import check_settings, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.penalties import Lp, Norm
 
@@ -144,10 +144,10 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         """
         alpha = check_number("alpha", self.alpha, 0)
         is_warm = check_flag("warm_start", self.warm_start)
-        previous = self._forget_fit()
+        previous = self._begin_fit()
         training = self._training(X, y, sample_weight)
-        warn_of_idle_ratio(self)
-        start = self._start_from(previous, training) if is_warm else None
+        warn_of_idle_settings(self)
+        start = self._start_from(previous, 1) if is_warm else None
         (model,) = training.fit([alpha], start)
         self._store(model)
         self.coef_, self.intercept_ = model.coef[0], float(model.intercept[0])

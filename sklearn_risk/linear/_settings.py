@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._data.checks.labels import in_class_order
+from sklearn_risk._data.checks.names import in_feature_order, warn_if_names_are_lost
 from sklearn_risk._data.checks.parameters import check_flag, check_integer, check_number
 from sklearn_risk._data.checks.weights import check_non_negative
 from sklearn_risk._solvers.progress import Budget
@@ -47,7 +47,10 @@ def check_settings(estimator: Any) -> Settings:
     )
 
 
-def warn_of_idle_ratio(estimator: Any) -> None:
+def warn_of_idle_settings(estimator: Any) -> None:
+    """Warn of what the user gave, and the fit that has just checked X cannot use."""
+    names = getattr(estimator, "feature_names_in_", None)
+    warn_if_names_are_lost("penalty_factor", estimator.penalty_factor, names, 3)
     if estimator.l1_ratio is not None and estimator.penalty != "elasticnet":
         warnings.warn(
             f"l1_ratio={estimator.l1_ratio} has no effect with "
@@ -78,9 +81,8 @@ def _penalty_shape(estimator: Any) -> PenaltyShape:
         )
     factors = np.ones(d)
     if estimator.penalty_factor is not None:
-        given = estimator.penalty_factor
-        if hasattr(estimator, "feature_names_in_"):
-            given = in_class_order(given, estimator.feature_names_in_)
+        names = getattr(estimator, "feature_names_in_", None)
+        given = in_feature_order("penalty_factor", estimator.penalty_factor, names)
         factors = check_non_negative("penalty_factor", given, d, "feature")
     if l1_ratio is not None:
         l1_ratio = check_number("l1_ratio", l1_ratio, 0, 1)

@@ -1,22 +1,27 @@
 """Checked training data, and the models that are fitted to it."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.parallel import Parallel, delayed
 
 from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.design import Design
 from sklearn_risk._solvers.targets import Target
 from sklearn_risk._solvers.task import Solution, Task
-from sklearn_risk._solvers.threads import numerics, one_blas_thread
+from sklearn_risk._solvers.threads import in_parallel, numerics, stop_if_abandoned
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._settings import Settings
+
+# A path that is scored as it goes holds this many coefficients, or one model's.
+_RUN_ENTRIES = 2**22
+# How many solutions predict the next one of a path.
+_HISTORY = 4
+# Pairs of alpha and theta.
+_History = list[tuple[float, FloatArray]]
 
 
 class Model(NamedTuple):
@@ -43,6 +48,12 @@ class Model(NamedTuple):
     def n_iter(self) -> int:
         return max(solution.n_iter for solution in self.solutions)
 
+    def without_coefficients(self) -> "Model":
+        """Return what `warn_of_shortfalls` needs, which takes no room."""
+        none = np.empty(0)
+        solutions = tuple(s._replace(theta=none) for s in self.solutions)
+        return Model(self.alpha, none, none, solutions)
+
 
 @dataclass
 class Training:
@@ -52,7 +63,9 @@ class Training:
     samples: Rows
     targets: list[Target]
     n_entries: int
+    # The labels that have weight, and all labels.
     classes: Array = field(default_factory=lambda: np.empty(0))
+    labels: Array = field(default_factory=lambda: np.empty(0))
     has_equal_weights: bool = False
     # What was subtracted from a regression's y.
     y_offset: float = 0.0
@@ -66,6 +79,21 @@ class Training:
     def n_models(self) -> int:
         """The number of rows of coefficients."""
         return len(self.targets) * self.targets[0].n_outputs
+
+    @property
+    def is_learnt(self) -> Array:
+        """Which of the labels have weight."""
+        classes = set(self.classes.tolist())
+        return np.array([label in classes for label in self.labels.tolist()])
+
+    @property
+    def n_coefficients(self) -> int:
+        return self.n_models * len(self.settings.shape.factors)
+
+    @property
+    def path_entries(self) -> int:
+        """How many numbers `path` holds: its history, and a run in two forms."""
+        return (_HISTORY + 4) * self.n_coefficients + 2 * _RUN_ENTRIES
 
     def labelled(self, label: str) -> "Training":
         """Return the same problems, with this added to their name in reports."""
@@ -92,27 +120,51 @@ class Training:
     ) -> list[Model]:
         """Fit at each alpha in turn, each from the last; the first from `start`."""
         alphas = list(alphas)
-        designs = [self.design(alpha > 0) for alpha in alphas]
         starts: list[Any] = [None] * len(self.targets)
         if start is not None:
-            theta = designs[0].from_user(start[0], start[1] - self.y_offset)
+            design = self.design(alphas[0] > 0)
+            theta = design.from_user(start[0], start[1] - self.y_offset)
             starts = [theta] if self.targets[0].n_outputs > 1 else list(theta)
-        jobs = [(k, alphas, theta, is_path) for k, theta in enumerate(starts)]
+        jobs: list[tuple] = [
+            (k, alphas, theta, is_path, []) for k, theta in enumerate(starts)
+        ]
+        return self._models(alphas, jobs, n_jobs)
+
+    def path(self, alphas: Iterable[float]) -> Iterator[Model]:
+        """Yield the model at each alpha, holding only a short run of them at a time."""
+        alphas = list(alphas)
+        histories: list[_History] = [[] for _ in self.targets]
+        length = max(_RUN_ENTRIES // self.n_coefficients, 1)
+        for first in range(0, len(alphas), length):
+            run = alphas[first : first + length]
+            jobs = [(k, run, None, True, past) for k, past in enumerate(histories)]
+            yield from self._models(run, jobs, 1)
+
+    def _models(
+        self, alphas: list[float], jobs: list[tuple], n_jobs: int | None
+    ) -> list[Model]:
+        designs = [self.design(alpha > 0) for alpha in alphas]
         by_target = in_parallel(self._follow, jobs, n_jobs, self.samples.in_memory)
-        by_alpha = zip(*by_target, strict=True)
-        return list(map(self._model, alphas, designs, by_alpha))
+        return list(map(self._model, alphas, designs, zip(*by_target, strict=True)))
 
     def _follow(
-        self, index: int, alphas: list[float], theta: FloatArray | None, is_path: bool
+        self,
+        index: int,
+        alphas: list[float],
+        theta: FloatArray | None,
+        is_path: bool,
+        history: _History,
     ) -> list[Solution]:
+        """Solve one target at each alpha, and keep its `history` up to date."""
         settings, solutions = self.settings, []
-        history: list[tuple[float, FloatArray]] = []
         label = f", class {index + 1}/{len(self.targets)}" * (len(self.targets) > 1)
         with numerics(self.n_entries):
             task = self.task(self.targets[index], alphas[0] > 0)
             for alpha in alphas:
-                if task.design is not self.design(alpha > 0):
-                    task, theta, history = self.task(task.target, alpha > 0), None, []
+                stop_if_abandoned()
+                if history and (history[-1][0] > 0) != (alpha > 0):
+                    task, theta = self.task(task.target, alpha > 0), None
+                    history.clear()
                 heading = label + f", alpha={alpha:.3g}" * is_path
                 limits = settings.tol, settings.budget(heading, 1 + is_path)
                 if history:
@@ -120,6 +172,7 @@ class Training:
                 else:
                     solution = task.solve(alpha, theta, *limits)
                 history.append((alpha, solution.theta))
+                del history[:-_HISTORY]
                 solutions.append(solution)
                 if settings.verbose:
                     print(
@@ -139,28 +192,6 @@ class Training:
             coef[:, design.free] -= coef[:, design.free].mean(0)
             intercept -= intercept.mean()
         return Model(alpha, coef + 0.0, intercept + self.y_offset, solutions)
-
-
-def in_parallel(
-    function: Callable[..., Any],
-    jobs: list[tuple],
-    n_jobs: int | None,
-    in_memory: bool = True,
-) -> list[Any]:
-    """Return the result for each tuple of arguments; threads are the default."""
-    if len(jobs) == 1 or effective_n_jobs(n_jobs) == 1:
-        return [function(*job) for job in jobs]
-    # Only this process can reach the user's cluster.
-    require = None if in_memory else "sharedmem"
-    with numerics(0):
-        parallel = Parallel(n_jobs=n_jobs, prefer="threads", require=require)
-        return parallel(delayed(_on_one_core)(function, *job) for job in jobs)
-
-
-def _on_one_core(function: Callable[..., Any], *arguments: Any) -> Any:
-    # The jobs now fill the cores, and some libraries keep a limit for each thread.
-    with one_blas_thread():
-        return function(*arguments)
 
 
 def warn_of_shortfalls(settings: Settings, models: list[Model]) -> None:

@@ -1,29 +1,25 @@
 """Scoring a path of classifiers on rows that they have not seen."""
 
-import inspect
 import warnings
-from collections.abc import Callable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import get_config
+from joblib import effective_n_jobs
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from sklearn_risk._data.checks.labels import describe_labels, for_scikit_learn
+from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_integer
 from sklearn_risk._data.matrix import as_matrix
 from sklearn_risk._solvers.leave_one_out import left_out_scores
 from sklearn_risk._solvers.targets import BinaryTarget
-from sklearn_risk._solvers.threads import numerics
+from sklearn_risk._solvers.threads import in_parallel, numerics, stop_if_abandoned
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._classes import LabelledData
-from sklearn_risk.linear._classifier import SurrogateClassifier
-from sklearn_risk.linear._training import Model, Training, in_parallel
+from sklearn_risk.linear._scoring import Judge, Scoring, routed
+from sklearn_risk.linear._training import Model, Training
 from sklearn_risk.metrics._surrogates import row_losses
-
-Scorer = Callable[..., float]
 
 
 class Validation(NamedTuple):
@@ -32,34 +28,51 @@ class Validation(NamedTuple):
     results: dict[str, Any]
     # Of the mean test score; None if it cannot be had.
     standard_error: FloatArray | None
+    # The mean validation risk under the model's own loss, and its standard error.
+    risk: FloatArray
+    risk_error: FloatArray
+    # Without their coefficients.
     models: list[Model]
 
 
 class _Fold(NamedTuple):
     test: FloatArray
     train: FloatArray
-    row_error: FloatArray | None
+    risk: FloatArray
+    # The standard error of that risk, from its rows.
+    row_error: FloatArray
     models: list[Model]
+    has_lost_weights: bool
 
 
-def make_splits(cv: Any, data: LabelledData, groups: Any) -> list[tuple[Array, Array]]:
-    """Return the training and validation rows of each fold; all have weight."""
-    n = len(data.codes)
+def make_splits(
+    cv: Any, data: LabelledData, given: dict[str, Any], scoring: Scoring | None
+) -> list[tuple[Array, Array]]:
+    """Return the training and validation rows of each fold.
+
+    Rows of no weight are left out, unless the scorer goes by other weights or none.
+    """
+    n, groups = len(data.codes), given["groups"]
     if groups is not None and np.shape(groups) != (n,):
         raise ValueError(
             f"groups must have one value per row, shape ({n},); got {np.shape(groups)}."
         )
-    rows, has_weight = np.arange(n), data.sample_weights(np.arange(n)) > 0
+    rows, counts = np.arange(n), data.sample_weights(np.arange(n)) > 0
+    if scoring and scoring.options.get("sample_weight") is not data.weights:
+        counts[:] = True
     if cv is None or isinstance(cv, Integral):
-        rows = rows[has_weight]
+        rows = rows[counts]
         groups = None if groups is None else np.asarray(groups)[rows]
         splitter = _stratified(cv, data.codes[rows], groups)
         splits = splitter.split(rows, data.codes[rows], groups)
     else:
         y = for_scikit_learn(data.labels[data.codes])
-        splits = check_cv(cv, y, classifier=True).split(data.X, y, groups)
+        options = routed(cv, "split", given)
+        splits = check_cv(cv, y, classifier=True).split(
+            data.X, y, options.pop("groups", None), **options
+        )
     parts = ((rows[train], rows[test]) for train, test in splits)
-    return [(train[has_weight[train]], test[has_weight[test]]) for train, test in parts]
+    return [(train[counts[train]], test[counts[test]]) for train, test in parts]
 
 
 def _stratified(cv: Any, codes: Array, groups: Array | None) -> Any:
@@ -75,11 +88,22 @@ def _stratified(cv: Any, codes: Array, groups: Array | None) -> Any:
     return splitter(n_folds)
 
 
+def check_room(training: Training, n_folds: int, n_jobs: int | None) -> None:
+    """Raise if the folds that are fitted at once cannot hold their coefficients."""
+    at_once = min(effective_n_jobs(n_jobs), n_folds)
+    check_memory(
+        at_once * training.path_entries,
+        f"Cross-validation of {training.n_coefficients:,} coefficients, {at_once} "
+        "fold(s) at a time,",
+        "Use fewer features or classes" + ", or lower n_jobs" * (at_once > 1) + ".",
+    )
+
+
 def cross_validate_path(
     data: LabelledData,
     splits: list[tuple[Array, Array]],
     alphas: FloatArray,
-    scorer: Scorer | None,
+    scoring: Scoring | None,
     n_jobs: int | None,
 ) -> Validation:
     usable = [
@@ -92,20 +116,26 @@ def cross_validate_path(
         )
     _warn_of_missing_classes(data, splits, len(splits) - len(usable))
     jobs = [
-        (data, train, test, alphas, scorer, f", fold {k}/{len(usable)}")
+        (data, train, test, alphas, scoring, f", fold {k}/{len(usable)}")
         for k, (train, test) in enumerate(usable, 1)
     ]
     folds = in_parallel(_score_fold, jobs, n_jobs)
+    if scoring and any(fold.has_lost_weights for fold in folds):
+        scoring.warn_of_lost_weights()
     test, train = np.array([(fold.test, fold.train) for fold in folds]).swapaxes(0, 1)
     results = {f"split{k}_test_score": scores for k, scores in enumerate(test)}
     with np.errstate(invalid="ignore", over="ignore"):
         for name, scores in (("test", test), ("train", train)):
             results[f"mean_{name}_score"] = scores.mean(0)
             results[f"std_{name}_score"] = scores.std(0)
-    error = folds[0].row_error
-    if len(folds) > 1:
-        error = results["std_test_score"] / np.sqrt(len(folds) - 1)
-    return Validation(results, error, [m for fold in folds for m in fold.models])
+        risks = np.array([fold.risk for fold in folds])
+        risk, risk_error = risks.mean(0), folds[0].row_error
+        error = None if scoring else risk_error
+        if len(folds) > 1:
+            error = results["std_test_score"] / np.sqrt(len(folds) - 1)
+            risk_error = risks.std(0) / np.sqrt(len(folds) - 1)
+    models = [model for fold in folds for model in fold.models]
+    return Validation(results, error, risk, risk_error, models)
 
 
 def _can_be_scored(data: LabelledData, train: Array, test: Array) -> bool:
@@ -134,42 +164,49 @@ def _score_fold(
     train: Array,
     test: Array,
     alphas: FloatArray,
-    scorer: Scorer | None,
+    scoring: Scoring | None,
     label: str,
 ) -> _Fold:
+    """Score each model of the fold's path as it comes, and keep none."""
     training = data.training(train).labelled(label)
-    models = training.fit(alphas, is_path=True)
-    if scorer is not None:
-        on_test, on_train = (
-            _scores(data, rows, training, models, scorer) for rows in (test, train)
-        )
-        return _Fold(on_test, on_train, None, models)
-    with numerics(training.n_entries):
-        risks, _, errors = _risks(data, test, training, models)
-        if data.classifier.class_weight is None:
-            fitted = np.array([model.risk for model in models])
-        else:
-            fitted = _risks(data, train, training, models)[0]
-    return _Fold(-risks, -fitted, errors, models)
+    on_test, on_train = _Risk(data, training, test), None
+    judges = []
+    if scoring:
+        judges = [Judge(scoring, data, training, rows) for rows in (test, train)]
+    elif data.classifier.class_weight is not None:
+        on_train = _Risk(data, training, train)
+    table, models = [], []
+    for model in training.path(alphas):
+        stop_if_abandoned()
+        with numerics(training.n_entries):
+            risk, _, error = on_test(model)
+            fitted = on_train(model)[0] if on_train else model.risk
+        scores = [judge(model) for judge in judges] or [-risk, -fitted]
+        table.append((*scores, risk, error))
+        models.append(model.without_coefficients())
+    tests, trains, risks, errors = np.transpose(table)
+    has_lost_weights = any(judge.has_lost_weights for judge in judges)
+    return _Fold(tests, trains, risks, errors, models, has_lost_weights)
 
 
-def _risks(
-    data: LabelledData, rows: Array, training: Training, models: list[Model]
-) -> FloatArray:
-    """Return the mean, spread and standard error of the rows' losses, by model."""
-    learnt = np.isin(data.labels, training.classes)
-    rows = rows[learnt[data.codes[rows]]]
-    truth = (np.cumsum(learnt) - 1)[data.codes[rows]]
-    matrix, weights = as_matrix(data.X[rows], False), data.sample_weights(rows)
-    loss, multi_class = data.classifier.loss, data.classifier.multi_class
-    summaries = []
-    for model in models:
-        scores = matrix.dot(model.coef).T + model.intercept
-        scores = scores[:, 0] if training.n_models == 1 else scores
-        summaries.append(
-            _summary(row_losses(truth, scores, loss, multi_class), weights)
-        )
-    return np.transpose(summaries)
+class _Risk:
+    """The mean, spread and standard error of some rows' losses under a fold's model."""
+
+    def __init__(self, data: LabelledData, training: Training, rows: Array) -> None:
+        learnt = training.is_learnt
+        rows = rows[learnt[data.codes[rows]] & (data.sample_weights(rows) > 0)]
+        self.truth = (np.cumsum(learnt) - 1)[data.codes[rows]]
+        self.matrix = as_matrix(data.X[rows], False)
+        self.weights = data.sample_weights(rows)
+        self.loss, self.multi_class = data.classifier.loss, data.classifier.multi_class
+
+    def __call__(self, model: Model) -> tuple[float, float, float]:
+        if not len(self.truth):
+            return 0.0, 0.0, 0.0
+        scores = self.matrix.dot(model.coef).T + model.intercept
+        scores = scores[:, 0] if len(model.coef) == 1 else scores
+        losses = row_losses(self.truth, scores, self.loss, self.multi_class)
+        return _summary(losses, self.weights)
 
 
 def _summary(losses: FloatArray, weights: FloatArray) -> tuple[float, float, float]:
@@ -181,85 +218,19 @@ def _summary(losses: FloatArray, weights: FloatArray) -> tuple[float, float, flo
     return mean, np.sqrt(variance), np.sqrt(error)
 
 
-def _scores(
-    data: LabelledData,
-    rows: Array,
-    training: Training,
-    models: list[Model],
-    scorer: Scorer,
-) -> FloatArray:
-    weights = None
-    if data.weights is not None and not _declines_weights(scorer):
-        weights = data.weights[rows]
-    estimators = [_as_estimator(data, training, model) for model in models]
-    X, y = data.X[rows], data.labels[data.codes[rows]]
-    try:
-        return _apply(scorer, estimators, X, y, weights)
-    except ValueError:
-        if np.array_equal(np.unique(y), training.classes):
-            raise
-    # Metrics of probabilities insist on exactly the model's classes. Leave out the
-    # rows of other classes, and give each class a row of no weight.
-    known = np.flatnonzero(np.isin(y, training.classes))
-    filler = np.zeros(len(training.classes), dtype=np.intp)
-    kept = np.ones(len(known)) if weights is None else data.sample_weights(rows[known])
-    return _apply(
-        scorer,
-        estimators,
-        X[np.append(known, filler)],
-        np.append(y[known], training.classes),
-        np.append(kept, filler),
-    )
-
-
-def _declines_weights(scorer: Scorer) -> bool:
-    """Tell whether routing is on, and the scorer has asked not to be given weights."""
-    if not get_config()["enable_metadata_routing"]:
-        return False
-    request = get_routing_for_object(scorer)
-    return (
-        isinstance(request, MetadataRequest)
-        and request.score.requests.get("sample_weight") is False
-    )
-
-
-def _apply(
-    scorer: Scorer, estimators: list[Any], X: Any, y: Array, weights: FloatArray | None
-) -> FloatArray:
-    options = {} if weights is None else {"sample_weight": weights}
-    try:
-        inspect.signature(scorer).bind(None, X, y, **options)
-    except TypeError as error:
-        raise TypeError(
-            "scoring must take (estimator, X, y), and sample_weight if there are "
-            f"weights; {scorer!r} does not: {error}."
-        ) from None
-    scores = [scorer(estimator, X, y, **options) for estimator in estimators]
-    if not isinstance(scores[0], Real):
-        raise TypeError(f"scoring must return one number; got {scores[0]!r}.")
-    return np.array(scores, dtype=np.float64)
-
-
-def _as_estimator(data: LabelledData, training: Training, model: Model) -> Any:
-    estimator = SurrogateClassifier(alpha=model.alpha, **data.parameters)
-    estimator.n_features_in_ = model.coef.shape[1]
-    estimator._store_classifier(model, training)
-    return estimator
-
-
 def approximate_leave_one_out(
     data: LabelledData, training: Training, alphas: FloatArray
 ) -> Validation:
     (target,) = training.targets
     assert isinstance(target, BinaryTarget) and training.has_weight is not None
-    models = training.fit(alphas, is_path=True)
     tasks = {bool(a): training.task(target, bool(a)) for a in (alphas[0], alphas[-1])}
     rows = np.flatnonzero(training.has_weight)
     weights = data.sample_weights(rows)
     signs = np.where(data.labels[data.codes[rows]] == training.classes[1], 1.0, -1.0)
-    summaries, fitted = [], []
+    summaries, fitted, models = [], [], []
     with numerics(training.n_entries):
-        for model in models:
+        for model in training.path(alphas):
+            models.append(model.without_coefficients())
             problem = tasks[model.alpha > 0].problem(model.alpha)
             assert problem.whole
             theta = model.solutions[0].theta
@@ -274,4 +245,4 @@ def approximate_leave_one_out(
         "mean_train_score": -np.array(fitted),
         "std_train_score": np.zeros(len(alphas)),
     }
-    return Validation(results, error, models)
+    return Validation(results, error, risks, error, models)

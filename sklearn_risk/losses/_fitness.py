@@ -4,7 +4,13 @@ import numpy as np
 
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.losses._base import Loss
-from sklearn_risk.losses._named import NAMED_LOSSES, NamedLoss, ZeroOne
+from sklearn_risk.losses._named import (
+    NAMED_LOSSES,
+    NamedLoss,
+    ZeroOne,
+    check_loss_name,
+    get_loss,
+)
 from sklearn_risk.losses._numerics import tabulate
 
 
@@ -19,6 +25,17 @@ def slope_range(loss: Loss) -> tuple[float, float]:
         return loss._slope_range
     slopes = tabulate(loss, loss.derivative)[2]
     return float(slopes[0]), float(slopes.max())
+
+
+def fittable_loss(loss: str | Loss) -> Loss:
+    """Do as `get_loss`, but take and offer only the losses that can be fitted."""
+    if not isinstance(loss, Loss) and not (
+        isinstance(loss, str) and loss == "zero_one"
+    ):
+        check_loss_name(loss, [name for name in NAMED_LOSSES if name != "zero_one"])
+    loss = get_loss(loss)
+    check_fittable(loss)
+    return loss
 
 
 def check_fittable(loss: Loss) -> None:

@@ -338,10 +338,14 @@ def get_loss(name: str | Loss) -> Loss:
     """
     if isinstance(name, Loss):
         return name
-    if isinstance(name, str) and name in NAMED_LOSSES:
-        return NAMED_LOSSES[name]()
-    error = ValueError if isinstance(name, str) else TypeError
-    raise error(
-        f"loss must be one of {', '.join(map(repr, NAMED_LOSSES))}, or an instance "
-        f"of sklearn_risk.losses.Loss; got {name!r}."
-    )
+    check_loss_name(name, list(NAMED_LOSSES))
+    return NAMED_LOSSES[name]()
+
+
+def check_loss_name(name: object, choices: list[str]) -> None:
+    if not (isinstance(name, str) and name in choices):
+        error = ValueError if isinstance(name, str) else TypeError
+        raise error(
+            f"loss must be one of {', '.join(map(repr, choices))}, or an instance "
+            f"of sklearn_risk.losses.Loss; got {name!r}."
+        )

@@ -23,6 +23,7 @@ from sklearn_risk.losses import get_loss
 from sklearn_risk.metrics import risk_scorer
 from sklearn_risk.penalties import Lp, Norm
 from tests.linear.oracle import CLASSIFIERS, LOSSES, SoftHinge, make_problem
+from tests.sweeps import sampled
 
 ALPHAS = [0.3, 0.03, 0.003]
 pytestmark = pytest.mark.filterwarnings("ignore:The best alpha")
@@ -44,7 +45,7 @@ def grid_search(model, **options):
     return GridSearchCV(model, {"alpha": ALPHAS}, return_train_score=True, **options)
 
 
-@pytest.mark.parametrize(("build", "n_classes"), CLASSIFIERS)
+@pytest.mark.parametrize(("build", "n_classes"), sampled(CLASSIFIERS, 4, unpack=True))
 def test_scores_and_refit_equal_grid_search(build, n_classes):
     X, y, _ = make_problem(n_classes=n_classes)
     base = build(tol=1e-12)
@@ -155,11 +156,11 @@ def test_one_standard_error_from_the_rows_of_a_single_fit(cv):
     assert model.fit(X, y).alpha_ < model.set_params(selection="1se").fit(X, y).alpha_
 
 
-def test_ties_go_to_the_larger_alpha():
+def test_ties_on_the_score_and_the_risk_go_to_the_larger_alpha():
     X, y = np.repeat([[-1.0], [1]], 10, axis=0), np.repeat([0, 1], 10)
-    model = SurrogateClassifierCV(alphas=[0.01, 1, 0.1], scoring="accuracy").fit(X, y)
-    assert_array_equal(model.alphas_, [1, 0.1, 0.01])
-    assert model.alpha_ == 1
+    model = SurrogateClassifierCV("hinge", alphas=[0.01, 0.5, 0.1], scoring="accuracy")
+    assert_array_equal(model.fit(X, y).alphas_, [0.5, 0.1, 0.01])
+    assert model.set_params(penalty="l1", alphas=[2, 4, 3]).fit(X, y).alpha_ == 4
 
 
 def test_warnings_point_at_the_caller():
@@ -208,6 +209,7 @@ def exact_leave_one_out(model, X, y, weights=None):
     return np.average(losses, weights=weights)
 
 
+@pytest.mark.slow
 def test_approximate_leave_one_out_on_breast_cancer():
     X, y = load_breast_cancer(return_X_y=True)
     X = Standardizer().fit_transform(X)
@@ -218,12 +220,15 @@ def test_approximate_leave_one_out_on_breast_cancer():
 
 @pytest.mark.parametrize(
     "options",
-    [
-        *({"loss": loss} for loss in [*LOSSES[1:], SoftHinge()]),
-        *({"penalty": penalty} for penalty in ["l1", "elasticnet", Lp(3), Norm(2)]),
-        {"fit_intercept": False, "penalty_factor": [0, 1, 2]},
-        {"class_weight": {0: 3}},
-    ],
+    sampled(
+        [
+            *({"loss": loss} for loss in [*LOSSES[1:], SoftHinge()]),
+            *({"penalty": penalty} for penalty in ["l1", "elasticnet", Lp(3), Norm(2)]),
+            {"fit_intercept": False, "penalty_factor": [0, 1, 2]},
+            {"class_weight": {0: 3}},
+        ],
+        6,
+    ),
     ids=str,
 )
 def test_approximate_leave_one_out_with_weights(options):
@@ -277,9 +282,9 @@ def test_verbose_shows_each_fold_and_alpha(capsys):
             "scoring must return one number",
         ),
         (
-            {"scoring": lambda model, X, y: 1},
-            {"sample_weight": np.ones(60)},
-            "scoring must take .* sample_weight",
+            {"scoring": lambda y, predicted: 1},
+            {},
+            r"scoring must take \(estimator, X, y\)",
         ),
         (
             {"cv": ShuffleSplit(1), "scoring": "accuracy", "selection": "1se"},

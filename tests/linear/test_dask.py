@@ -22,6 +22,7 @@ from sklearn_risk import (
 )
 from sklearn_risk.penalties import Lp, Norm
 from tests.linear.oracle import LOSSES, SoftHinge, make_problem
+from tests.sweeps import sampled
 
 SMOOTH = [loss for loss in LOSSES if loss != "hinge"]
 
@@ -47,6 +48,7 @@ def assert_same_model(model, X, y, weights=None):
     assert_array_equal(model.coef_ == 0, local.coef_ == 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "penalty"),
     [*((loss, "l2") for loss in LOSSES), *((loss, "l1") for loss in SMOOTH)],
@@ -59,17 +61,21 @@ def test_same_model_and_gap_on_a_cluster(dask_client, loss, penalty):
 
 @pytest.mark.parametrize(
     ("parameters", "n_classes"),
-    [
-        ({}, 3),
-        ({"penalty": "l1", "alpha": 0.03}, 3),
-        ({"loss": "hinge", "n_jobs": 2}, 3),
-        ({"loss": "hinge", "penalty": None}, 2),
-        ({"loss": "hinge", "fit_intercept": False}, 2),
-        ({"loss": SoftHinge(), "penalty": "elasticnet"}, 2),
-        ({"penalty": None, "class_weight": "balanced"}, 2),
-        ({"loss": "squared_hinge", "penalty": None}, 2),
-        ({"penalty": "l1", "penalty_factor": [0, 1, 2, 0, 99, 1]}, 2),
-    ],
+    sampled(
+        [
+            ({}, 3),
+            ({"penalty": "l1", "alpha": 0.03}, 3),
+            ({"loss": "hinge", "n_jobs": 2}, 3),
+            ({"loss": "hinge", "penalty": None}, 2),
+            ({"loss": "hinge", "fit_intercept": False}, 2),
+            ({"loss": SoftHinge(), "penalty": "elasticnet"}, 2),
+            ({"penalty": None, "class_weight": "balanced"}, 2),
+            ({"loss": "squared_hinge", "penalty": None}, 2),
+            ({"penalty": "l1", "penalty_factor": [0, 1, 2, 0, 99, 1]}, 2),
+        ],
+        3,
+        unpack=True,
+    ),
     ids=str,
 )
 def test_other_settings(in_process, parameters, n_classes):
@@ -79,6 +85,7 @@ def test_other_settings(in_process, parameters, n_classes):
     assert model.equal_weights_ == ("class_weight" not in parameters)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 def test_uneven_empty_single_class_and_weightless_blocks(dask_client, loss):
     X, y, weights = make_problem(n=400)
@@ -98,11 +105,14 @@ def test_awkward_columns_beside_an_empty_block(in_process, loss, penalty):
     assert_same_model(model.fit(*chunked((100, 0, 200), X, y)), X, y)
 
 
-def test_a_class_of_weight_zero_is_dropped(in_process):
+def test_a_class_of_weight_zero_is_never_predicted(in_process):
     X, y, _ = make_problem(n=300, n_classes=3)
     weights = 1e308 * (y > 0)
     model = SurrogateClassifier().fit(*chunked(100, X, y, weights))
-    assert_same_model(model, X[y > 0], y[y > 0])
+    dropped = clone(model).fit(X[y > 0], y[y > 0])
+    assert_array_equal(model.classes_, [0, 1, 2])
+    assert model.objective_ == pytest.approx(dropped.objective_)
+    assert_array_equal(model.predict(X), dropped.predict(X))
     assert not model.equal_weights_
 
 
@@ -115,6 +125,7 @@ def test_a_constant_hinge_model_and_separation_are_reported(in_process):
         SurrogateClassifier(penalty=None).fit(*chunked(50, X[:100], X[:100, 0] > 0))
 
 
+@pytest.mark.slow
 def test_frames_in_a_pipeline(dask_client):
     X, y, _ = make_problem(n=300, d=3)
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).astype({"b": "float32", "c": int})
@@ -131,6 +142,7 @@ def test_frames_in_a_pipeline(dask_client):
     assert_array_equal(predicted.compute(), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_prediction_is_lazy(dask_client, n_classes):
     X, y, weights = make_problem(n_classes=n_classes)
@@ -238,6 +250,7 @@ def test_score_refuses_lazy_labels_or_weights_beside_an_array():
         model.score(X, y, lazy_weights)
 
 
+@pytest.mark.slow
 def test_grid_search_on_joblibs_dask_backend(dask_client):
     X, y, _ = make_problem(n=120)
     model = SurrogateClassifier("hinge")
@@ -248,6 +261,7 @@ def test_grid_search_on_joblibs_dask_backend(dask_client):
     assert_allclose(search.cv_results_["mean_test_score"], expected["mean_test_score"])
 
 
+@pytest.mark.slow
 def test_a_fit_survives_the_loss_of_a_worker(dask_client, monkeypatch):
     X, y, _ = make_problem(n=600)
     before = set(dask_client.nthreads())

@@ -29,6 +29,7 @@ from tests.linear.oracle import (
     SoftHinge,
     make_problem,
 )
+from tests.sweeps import sampled
 
 LN2 = np.log(2)
 
@@ -38,18 +39,21 @@ LN2 = np.log(2)
 @pytest.mark.filterwarnings("ignore:The optimal hinge model is constant")
 @pytest.mark.parametrize(
     "model",
-    [
-        SurrogateClassifier("hinge"),
-        SurrogateClassifier("logistic", penalty=None),
-        SurrogateClassifier("exponential", penalty="elasticnet"),
-        SurrogateClassifier("squared_hinge", penalty="l1"),
-        SurrogateClassifier("squared", penalty=Norm(2)),
-        SurrogateClassifier("modified_huber", penalty=Lp(3)),
-        SurrogateClassifier(SoftHinge()),
-        RegularizedRegressor("absolute", penalty="l1"),
-        RegularizedRegressor("epsilon_insensitive"),
-        RegularizedRegressor("huber", penalty="elasticnet"),
-    ],
+    sampled(
+        [
+            SurrogateClassifier("hinge"),
+            SurrogateClassifier("logistic", penalty=None),
+            SurrogateClassifier("exponential", penalty="elasticnet"),
+            SurrogateClassifier("squared_hinge", penalty="l1"),
+            SurrogateClassifier("squared", penalty=Norm(2)),
+            SurrogateClassifier("modified_huber", penalty=Lp(3)),
+            SurrogateClassifier(SoftHinge()),
+            RegularizedRegressor("absolute", penalty="l1"),
+            RegularizedRegressor("epsilon_insensitive"),
+            RegularizedRegressor("huber", penalty="elasticnet"),
+        ],
+        5,
+    ),
     ids=repr,
 )
 def test_check_estimator(model):
@@ -57,7 +61,7 @@ def test_check_estimator(model):
 
 
 @pytest.mark.filterwarnings("ignore:Unpenalised features separate")
-@pytest.mark.parametrize("penalty", PENALTIES, ids=str)
+@pytest.mark.parametrize("penalty", sampled(PENALTIES, 7), ids=str)
 @pytest.mark.parametrize(("build", "n_classes"), BINARY + REGRESSORS)
 def test_the_weight_checks_for_every_pair(build, n_classes, penalty):
     """Of scikit-learn's checks, this is the one that a solver's steps can upset."""

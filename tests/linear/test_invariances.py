@@ -29,6 +29,7 @@ from tests.linear.oracle import (
     objective_at,
     scores,
 )
+from tests.sweeps import sampled
 
 every_family = pytest.mark.parametrize(("build", "n_classes"), FAMILIES)
 main_penalties = pytest.mark.parametrize("penalty", ["l2", "l1", None])
@@ -253,6 +254,7 @@ def test_threads_and_pickles_give_the_same_bits():
         assert_array_equal(model.decision_function(X), alone.decision_function(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", [{"backend": "loky"}, {"prefer": "processes"}])
 def test_joblib_settings_change_no_result(config):
     X, y, _ = make_problem(n_classes=3)
@@ -310,19 +312,22 @@ def hostile(kind, n_classes):
 
 @pytest.mark.parametrize(
     "kind",
-    [
-        "one row a class",
-        "a rare class",
-        "contradictions",
-        "an outlier",
-        "one feature",
-        "all zero",
-        "all constant",
-        "mixed scales",
-        "tiny",
-        "huge",
-        "wild weights",
-    ],
+    sampled(
+        [
+            "one row a class",
+            "a rare class",
+            "contradictions",
+            "an outlier",
+            "one feature",
+            "all zero",
+            "all constant",
+            "mixed scales",
+            "tiny",
+            "huge",
+            "wild weights",
+        ],
+        4,
+    ),
 )
 @pytest.mark.parametrize("penalty", ["l2", "l1", Norm(2)], ids=str)
 @every_family

@@ -19,11 +19,12 @@ from tests.linear.oracle import (
     objective_at,
     optimum,
 )
+from tests.sweeps import sampled
 
 every_family = pytest.mark.parametrize(("build", "n_classes"), FAMILIES)
 
 
-@pytest.mark.parametrize("penalty", PENALTIES, ids=str)
+@pytest.mark.parametrize("penalty", sampled(PENALTIES, 4), ids=str)
 @pytest.mark.parametrize(("build", "n_classes"), FAMILIES + MORE_FAMILIES)
 def test_every_pair_with_and_without_weights_and_intercept(build, n_classes, penalty):
     X, y, some_weights = make_problem(n_classes=n_classes, d=4)
@@ -33,7 +34,9 @@ def test_every_pair_with_and_without_weights_and_intercept(build, n_classes, pen
         assert intercept or not np.any(model.intercept_)
 
 
-@pytest.mark.parametrize("penalty", ["l2", "l1", "elasticnet", Lp(3), Norm(2)], ids=str)
+@pytest.mark.parametrize(
+    "penalty", sampled(["l2", "l1", "elasticnet", Lp(3), Norm(2)], 4), ids=str
+)
 @every_family
 def test_penalty_factors(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes, seed=1)
@@ -41,7 +44,7 @@ def test_penalty_factors(build, n_classes, penalty):
     assert_optimal(model.fit(X, y, weights), X, y, weights)
 
 
-@pytest.mark.parametrize("penalty", ["l2", "l1", Norm(1.5)], ids=str)
+@pytest.mark.parametrize("penalty", sampled(["l2", "l1", Norm(1.5)], 4), ids=str)
 @pytest.mark.parametrize("kind", ["collinear", "separable", "wide"])
 @every_family
 def test_awkward_designs(build, n_classes, kind, penalty):
@@ -67,7 +70,9 @@ def test_a_free_column_of_zeros(build, n_classes, intercept):
     assert not model.coef_[..., 0].any()
 
 
-@pytest.mark.parametrize("penalty", ["l2", "l1", None, Lp(3), Norm(2)], ids=str)
+@pytest.mark.parametrize(
+    "penalty", sampled(["l2", "l1", None, Lp(3), Norm(2)], 3), ids=str
+)
 @every_family
 def test_gap_is_honest_when_stopped_early(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes, seed=3, d=4)

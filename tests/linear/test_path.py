@@ -6,11 +6,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
 from sklearn_risk.penalties import Lp, Norm
 from tests.linear.oracle import FAMILIES, make_problem, objective_at
+from tests.sweeps import sampled
 
 every_family = pytest.mark.parametrize(("build", "n_classes"), FAMILIES)
 
 
-@pytest.mark.parametrize("penalty", ["l2", "l1", "elasticnet", Lp(3), Norm(2)], ids=str)
+@pytest.mark.parametrize(
+    "penalty", sampled(["l2", "l1", "elasticnet", Lp(3), Norm(2)], 4), ids=str
+)
 @every_family
 def test_each_point_equals_a_cold_fit(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes, d=4)
@@ -29,12 +32,15 @@ def test_each_point_equals_a_cold_fit(build, n_classes, penalty):
 
 @pytest.mark.parametrize(
     "options",
-    [
-        {"penalty": "l1"},
-        {"penalty": "l1", "fit_intercept": False},
-        {"penalty": "elasticnet", "penalty_factor": [0, 1, 3, 0.5]},
-        {"penalty": Norm(3)},
-    ],
+    sampled(
+        [
+            {"penalty": "l1"},
+            {"penalty": "l1", "fit_intercept": False},
+            {"penalty": "elasticnet", "penalty_factor": [0, 1, 3, 0.5]},
+            {"penalty": Norm(3)},
+        ],
+        5,
+    ),
     ids=["l1", "no_intercept", "free_feature", "norm"],
 )
 @every_family

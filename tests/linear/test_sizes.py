@@ -21,6 +21,7 @@ from tests.linear.oracle import (
     objective_at,
     optimum,
 )
+from tests.sweeps import sampled
 
 
 def make_text(n, d, per_row, n_classes=2, seed=0):
@@ -106,16 +107,20 @@ def assert_honest_when_cut_short(model, X, y, weights):
 )
 @pytest.mark.parametrize(
     ("model", "n_classes"),
-    [
-        (SurrogateClassifier("hinge", alpha=0.03), 2),
-        (SurrogateClassifier("hinge", alpha=1e-5, fit_intercept=False), 2),
-        (SurrogateClassifier("hinge", penalty="l1"), 2),
-        (SurrogateClassifier("hinge", penalty="elasticnet"), 2),
-        (SurrogateClassifier("squared_hinge", penalty="l1"), 2),
-        (SurrogateClassifier("modified_huber", alpha=1e-5), 2),
-        (RegularizedRegressor("absolute"), 0),
-        (RegularizedRegressor("epsilon_insensitive", penalty="l1"), 0),
-    ],
+    sampled(
+        [
+            (SurrogateClassifier("hinge", alpha=0.03), 2),
+            (SurrogateClassifier("hinge", alpha=1e-5, fit_intercept=False), 2),
+            (SurrogateClassifier("hinge", penalty="l1"), 2),
+            (SurrogateClassifier("hinge", penalty="elasticnet"), 2),
+            (SurrogateClassifier("squared_hinge", penalty="l1"), 2),
+            (SurrogateClassifier("modified_huber", alpha=1e-5), 2),
+            (RegularizedRegressor("absolute"), 0),
+            (RegularizedRegressor("epsilon_insensitive", penalty="l1"), 0),
+        ],
+        5,
+        unpack=True,
+    ),
     ids=lambda value: "".join(str(value).split()),
 )
 def test_piecewise_losses_against_cvxpy(model, n_classes, shape):
@@ -128,7 +133,16 @@ def test_piecewise_losses_against_cvxpy(model, n_classes, shape):
 @pytest.mark.parametrize("shape", ["tall", "text"])
 @pytest.mark.parametrize(
     ("loss", "penalty"),
-    [("hinge", "l2"), ("hinge", Norm(2)), ("logistic", "l1"), ("logistic", Lp(1.5))],
+    sampled(
+        [
+            ("hinge", "l2"),
+            ("hinge", Norm(2)),
+            ("logistic", "l1"),
+            ("logistic", Lp(1.5)),
+        ],
+        4,
+        unpack=True,
+    ),
     ids=str,
 )
 def test_free_features_and_other_powers_against_cvxpy(loss, penalty, shape):
@@ -141,7 +155,11 @@ def test_free_features_and_other_powers_against_cvxpy(loss, penalty, shape):
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
 @pytest.mark.parametrize(
     ("loss", "n_classes"),
-    [("logistic", 2), ("logistic", 3), ("exponential", 2), (SoftHinge(), 2)],
+    sampled(
+        [("logistic", 2), ("logistic", 3), ("exponential", 2), (SoftHinge(), 2)],
+        4,
+        unpack=True,
+    ),
     ids=str,
 )
 @pytest.mark.parametrize("shape", ["sketched", "text"])
@@ -183,7 +201,7 @@ def test_large_sparse_hinge_against_its_dual():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("shape", ["text", "wide", "blocks"])
+@pytest.mark.parametrize("shape", sampled(["text", "wide", "blocks"], 3))
 def test_proximal_newton_finishes_unaided_on_a_few_of_many_columns(
     shape, n_classes, capsys
 ):
@@ -212,13 +230,17 @@ def test_lasso_with_a_large_sparse_support():
 @pytest.mark.parametrize("storage", [np.float64, np.float32, sparse.csr_array])
 @pytest.mark.parametrize(
     ("model", "n_classes"),
-    [
-        (SurrogateClassifier(), 3),
-        (SurrogateClassifier("hinge"), 2),
-        (SurrogateClassifier("hinge", penalty="l1", alpha=0.02), 2),
-        (SurrogateClassifier("exponential", penalty="l1", alpha=0.02), 2),
-        (RegularizedRegressor("absolute", penalty=None), 0),
-    ],
+    sampled(
+        [
+            (SurrogateClassifier(), 3),
+            (SurrogateClassifier("hinge"), 2),
+            (SurrogateClassifier("hinge", penalty="l1", alpha=0.02), 2),
+            (SurrogateClassifier("exponential", penalty="l1", alpha=0.02), 2),
+            (RegularizedRegressor("absolute", penalty=None), 0),
+        ],
+        4,
+        unpack=True,
+    ),
     ids=lambda value: "".join(str(value).split()),
 )
 def test_many_blocks_of_repeated_rows_equal_their_counts(model, n_classes, storage):
@@ -250,7 +272,7 @@ def peak_memory(model, X, y, weights=None):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("dtype", sampled([np.float64, np.float32], 2))
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_a_large_array_is_not_copied(loss, dtype, is_weighted):
@@ -261,6 +283,7 @@ def test_a_large_array_is_not_copied(loss, dtype, is_weighted):
     assert peak_memory(SurrogateClassifier(loss), X, y, weights) / X.nbytes < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 @pytest.mark.parametrize("n_relevant", [4, 8])
@@ -330,7 +353,7 @@ def test_rare_free_features_do_not_fit_rounding_error(loss, n_classes, intercept
     assert model.dual_gap_ <= model.tol * reached
 
 
-@pytest.mark.parametrize("scale", [1e14, 5e19, 1e25])
+@pytest.mark.parametrize("scale", sampled([1e14, 5e19, 1e25], 3))
 def test_a_huge_column_does_not_overflow_a_single_precision_sketch(scale):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(6000, 100))

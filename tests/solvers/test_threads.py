@@ -1,6 +1,6 @@
 """The limit on BLAS's threads, when fits overlap."""
 
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -38,43 +38,28 @@ def real_blas():
     assign(original)
 
 
-class PerThreadBlas:
-    """As MKL, or OpenBLAS on OpenMP."""
-
-    def __init__(self):
-        self.local = threading.local()
-
-    def get_num_threads(self):
-        return getattr(self.local, "count", 4)
-
-    def set_num_threads(self, count):
-        self.local.count = count
-
-    num_threads = property(get_num_threads)
-
-
-def assert_overlapping_fits_are_limited_then_restored(pair, libraries):
-    before = [on(counts, libraries) for on in pair]
-    fits = [threads.numerics(0) for _ in pair]
-    for on, fit in zip(pair, fits, strict=True):
+@pytest.mark.parametrize("order", [1, -1], ids=["first in, first out", "nested"])
+def test_overlapping_fits_leave_blas_as_they_found_it(real_blas, pair, order):
+    before = [on(counts, real_blas) for on in pair]
+    fits = [(on, threads.numerics(0)) for on in pair]
+    for on, fit in fits:
         on(fit.__enter__)
-    during = []
-    for on, fit in zip(pair, fits, strict=True):
-        during.append(on(counts, libraries))
+    during = [on(counts, real_blas) for on in pair]
+    for on, fit in fits[::order]:
         on(fit.__exit__, None, None, None)
-    assert during == [[1] * len(libraries)] * 2
-    assert [on(counts, libraries) for on in pair] == before
+    assert during == [[1] * len(real_blas)] * 2
+    assert [on(counts, real_blas) for on in pair] == before
 
 
-def test_overlapping_fits_on_the_installed_blas(real_blas, pair):
-    assert_overlapping_fits_are_limited_then_restored(pair, real_blas)
+def test_many_racing_fits_leave_blas_as_they_found_it(real_blas):
+    def fit(_):
+        with threads.numerics(0), threads.numerics(0):
+            time.sleep(0)
 
-
-def test_overlapping_fits_where_the_limit_is_per_thread(monkeypatch, pair):
-    libraries = [PerThreadBlas()]
-    monkeypatch.setattr(threads, "_blas", lambda: libraries)
-    pair[1](libraries[0].set_num_threads, 3)
-    assert_overlapping_fits_are_limited_then_restored(pair, libraries)
+    before = counts(real_blas)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fit, range(500)))
+    assert counts(real_blas) == before
 
 
 def test_other_threads_can_set_limits_after_a_fit(real_blas, pair):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from sklearn_risk._data.checks.features import check_finite_array
-from sklearn_risk._data.checks.labels import check_discrete
+from sklearn_risk._data.checks.labels import check_discrete, check_labels
 from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.dask.detection import is_dask
 from sklearn_risk._data.dask.layout import example_row, is_dask_array, is_dask_frame
@@ -165,6 +165,8 @@ def _labels(y: Any) -> Array:
         return np.asarray(y).ravel()
     if hasattr(y, "isna") and y.isna().to_numpy().any():
         raise ValueError("y has missing values; drop such rows or give them a label.")
+    if np.asarray(y).dtype.kind == "T":  # which scikit-learn's checks refuse
+        return check_labels("y", y, warn=True)
     y = check_finite_array(np.asarray(y), ensure_2d=False, dtype=None, input_name="y")
     return column_or_1d(y, warn=True)
 

@@ -1,0 +1,159 @@
+"""The user's scorer and splitter, and the metadata that they ask for."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+from sklearn_risk._data.indexing import take_fit_rows
+from sklearn_risk._typing import Array
+from sklearn_risk.linear._classes import LabelledData
+from sklearn_risk.linear._classifier import SurrogateClassifier
+from sklearn_risk.linear._training import Model, Training
+
+Scorer = Callable[..., float]
+# What a method gets unless it asks otherwise.
+_UNASKED = {"score": "sample_weight", "split": "groups"}
+
+
+def sources(consumer: Any, method: str) -> dict[str, str]:
+    """Map each argument of a scorer or a splitter to the argument of `fit` it wants."""
+    requests: dict[str, Any] = {}
+    if get_config()["enable_metadata_routing"]:
+        request = get_routing_for_object(consumer)
+        if isinstance(request, MetadataRequest):
+            requests = dict(getattr(request, method).requests)
+    unasked = _UNASKED[method]
+    if requests.get(unasked) is None:
+        requests[unasked] = True
+    return {
+        name: name if alias is True else alias
+        for name, alias in requests.items()
+        if alias is True or (isinstance(alias, str) and alias.isidentifier())
+    }
+
+
+def routed(consumer: Any, method: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments for that method, from those given to `fit`."""
+    return {
+        name: given[source]
+        for name, source in sources(consumer, method).items()
+        if given.get(source) is not None
+    }
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A scorer, and its arguments for all rows."""
+
+    scorer: Scorer
+    options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        try:
+            inspect.signature(self.scorer).bind_partial(None, None, None)
+        except TypeError as error:
+            raise TypeError(
+                f"scoring must take (estimator, X, y); {self.scorer!r} does not: "
+                f"{error}."
+            ) from None
+
+    def warn_of_lost_weights(self) -> None:
+        warnings.warn(
+            f"The scoring {self.scorer!r} does not support sample_weight, so the folds "
+            "are fitted with weights and scored without. Give it a sample_weight "
+            "parameter.",
+            stacklevel=4,
+        )
+
+
+class Judge:
+    """Scores the models of one fold on some of the rows."""
+
+    def __init__(
+        self, scoring: Scoring, data: LabelledData, training: Training, rows: Array
+    ) -> None:
+        self.scoring, self.data, self.rows = scoring, data, rows
+        self.has_lost_weights = False
+        # As if the rows of no weight had been dropped.
+        self.training = copy.copy(training)
+        self.training.labels = training.classes
+        self.arguments = self._arguments(rows)
+        self.is_settled = False
+
+    def __call__(self, model: Model) -> float:
+        if self.is_settled:
+            return self._score(model)
+        self.is_settled = True
+        try:
+            return self._score(model)
+        except ValueError as error:
+            for adapt in (self._with_the_models_classes, self._with_every_label):
+                try:
+                    if adapt():
+                        return self._score(model)
+                except ValueError:
+                    continue
+            raise error
+
+    def _arguments(self, rows: Array) -> tuple[Any, Array, dict[str, Any]]:
+        data = self.data
+        X, codes, options = take_fit_rows(
+            data.X, data.codes, self.scoring.options, rows
+        )
+        return X, data.labels[codes], options
+
+    def _with_the_models_classes(self) -> bool:
+        """Metrics of probabilities insist on exactly those.
+
+        Leave out the rows of other classes, and give each class a row of no weight.
+        """
+        classes, y = self.training.labels, self.data.labels[self.data.codes[self.rows]]
+        if np.array_equal(np.unique(y), classes) or self.has_lost_weights:
+            return False
+        known = self.rows[np.isin(y, classes)]
+        filler = np.zeros(len(classes), dtype=np.intp)
+        X, y, options = self._arguments(np.append(known, filler))
+        y[len(known) :] = classes
+        weights = np.array(options.get("sample_weight", np.ones(len(y))), dtype=float)
+        weights[len(known) :] = 0
+        self.arguments = X, y, options | {"sample_weight": weights}
+        return True
+
+    def _with_every_label(self) -> bool:
+        """A cost matrix has a row for each, whatever its weight."""
+        is_new = len(self.training.labels) < len(self.data.labels)
+        self.training.labels = self.data.labels
+        self.arguments = self._arguments(self.rows)
+        return is_new
+
+    def _score(self, model: Model) -> float:
+        estimator = SurrogateClassifier(alpha=model.alpha, **self.data.parameters)
+        estimator.n_features_in_ = model.coef.shape[1]
+        estimator._store_classifier(model, self.training)
+        X, y, options = self.arguments
+        if y.dtype.kind == "T":
+            # scikit-learn's metrics refuse this type of string.
+            y, estimator.classes_ = y.astype(object), estimator.classes_.astype(object)
+        try:
+            score = self.scoring.scorer(estimator, X, y, **options)
+        except TypeError as error:
+            # Nothing public tells what the function inside a scorer takes.
+            is_refused = "unexpected keyword argument 'sample_weight'" in str(error)
+            if not (is_refused and "sample_weight" in options):
+                raise
+            if "sample_weight" not in self.scoring.options:
+                raise ValueError("The scorer needs rows of every class.") from error
+            del options["sample_weight"]
+            self.has_lost_weights = True
+            score = self.scoring.scorer(estimator, X, y, **options)
+        if not isinstance(score, Real):
+            raise TypeError(f"scoring must return one number; got {score!r}.")
+        return float(score)
