@@ -93,7 +93,8 @@ class Comparison(Report):
             f"The model {verdict} the baseline.",
             f"With {confidence(self.delta)} confidence, its {subject} is {claim}.",
             f"Measured: {percent(self.empirical_risk)} against the baseline's "
-            f"{percent(self.baseline_risk)}, on {self.n_samples:,} held-out row(s). "
+            f"{percent(self.baseline_risk)}, on {self.n_samples:,} held-out "
+            f"row{'' if self.n_samples == 1 else 's'}. "
             f"Only the model errs on {self.n_worse:,}, and only the baseline on "
             f"{self.n_better:,}.",
             *self.notes,

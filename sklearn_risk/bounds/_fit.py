@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import is_classifier
 
+from sklearn_risk._data.weightless import is_weightless
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._settings import check_settings
@@ -150,10 +151,13 @@ def linear_scores_of(model: Any) -> tuple[Array, FloatArray, FloatArray]:
     coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
     coef = np.atleast_2d(np.asarray(coef, dtype=np.float64))
     intercept = np.zeros(len(coef)) + np.ravel(getattr(model, "intercept_", 0.0))
-    classes, is_live = np.asarray(model.classes_), intercept > -1e100
+    classes, is_live = np.asarray(model.classes_), ~is_weightless(coef, intercept)
     if is_live.all() or len(coef) != len(classes) or len(classes) == 2:
         return classes, coef, intercept
-    classes, coef, intercept = classes[is_live], coef[is_live], intercept[is_live]
-    if len(classes) == 2:
-        return classes, np.diff(coef, axis=0), np.diff(intercept)
-    return classes, coef, intercept
+    coef, intercept = coef[is_live], intercept[is_live]
+    if len(coef) > 2:
+        return classes[is_live], coef, intercept
+    # One against the rest, the scores are -f and f; otherwise they differ by f.
+    fit = read_fit(model)
+    share = 1.0 if fit is None or fit.is_multinomial(len(classes)) else 0.5
+    return classes[is_live], share * np.diff(coef, axis=0), share * np.diff(intercept)

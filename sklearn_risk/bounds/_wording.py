@@ -39,7 +39,7 @@ def held_together(n_segments: int) -> str:
     if n_segments == 1:
         return "There is only one segment."
     return (
-        f"The bounds of all {n_segments:,} segments hold together at this confidence."
+        f"The bounds of the {n_segments:,} segments hold together at this confidence."
     )
 
 

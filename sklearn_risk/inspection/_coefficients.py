@@ -33,7 +33,7 @@ from sklearn_risk.losses import Hinge, Logistic, Loss, Squared
 _SAME_OBJECTIVE = 1e-6
 _FEW_GROUPS = 30
 # In standard errors, how far from the minimiser a fit may stop without a warning.
-_NEAR_ENOUGH = 0.1
+_NEAR_ENOUGH = 0.5
 _NO_MINIMISER = (
     "The loss has no single minimiser on these rows, as when some features separate "
     "the classes, so standard errors do not exist. Drop or merge such features, or "
@@ -152,6 +152,7 @@ def coefficient_table(
             "minimiser. Refit with a smaller tol, such as 1e-10, or a larger max_iter.",
             stacklevel=2,
         )
+    notes += _note_on_curvature(risk, scores, counts, len(step))
     std_error = spread * size
     is_exact = kind == "model" and type(fit.loss) is not Logistic
     law = stats.t(n_spare) if is_exact else stats.norm()
@@ -165,6 +166,7 @@ def coefficient_table(
         upper=table.coef + reach,
         p_value=2 * law.sf(ratio),
         covariance=kind,
+        notes=tuple(notes),
     )
 
 
@@ -288,6 +290,23 @@ def _check_training_rows(objective: float, risk: Risk, scores: FloatArray) -> No
             f"{objective:.6g}. If a step, such as TargetEncoder, gives other features "
             "in fit than later, pass the linear model and the features that it got."
         )
+
+
+def _note_on_curvature(
+    risk: Risk, scores: FloatArray, counts: FloatArray, n_terms: int
+) -> list[str]:
+    """Say so if the loss is nearly kinked: curved at few rows but those it pins."""
+    n_curved = counts @ (risk.derivatives(scores)[1] > 0)
+    if n_curved >= min(10 * n_terms, counts.sum() / 2):
+        return []
+    note = (
+        f"Only {n_curved:,.0f} rows lie where the loss is curved, for {n_terms:,} "
+        "coefficients, so the standard errors tend to be too small. Refit with "
+        f"{'a larger epsilon' if risk.fit.loss == 'huber' else 'the logistic loss'}."
+    )
+    if n_curved < 2 * n_terms:
+        warnings.warn(note, stacklevel=3)
+    return [note]
 
 
 def _degrees_of_freedom(counts: FloatArray, design: Design) -> float:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn_risk import (
     CertifiedClassifier,
     RejectOptionClassifier,
     SurrogateClassifier,
+    SurrogateClassifierCV,
 )
 from sklearn_risk.bounds import certify, rademacher_complexity
 from tests.bounds.helpers import Echo, gaussian_classes
@@ -40,6 +42,25 @@ def test_penalty_factors_by_name_are_read_as_the_fit_read_them():
     in_order = SurrogateClassifier(**STABLE, penalty_factor=[1, 3]).fit(X, Y)
     assert stability(by_name, frame) == pytest.approx(stability(in_order))
     assert stability(in_order) < 1
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"alpha": 1.0002}, {"loss": "hinge"}, {"penalty": "l1"}, {"fit_intercept": True}],
+)
+def test_stability_is_that_of_the_parameters_at_fit(changes):
+    model = SurrogateClassifier(**STABLE).fit(X, Y)
+    before = stability(model)
+    assert stability(model.set_params(**changes)) == before
+
+
+def test_set_params_cannot_lift_a_refusal():
+    tuned = SurrogateClassifierCV(alphas=3, fit_intercept=False, scoring=lambda *_: 0.0)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The best alpha")
+        tuned.fit(X, Y)
+    with pytest.raises(ValueError, match="fixed beforehand"):
+        stability(tuned.set_params(alphas=tuned.alphas_))
 
 
 class Tethered(SurrogateClassifier):

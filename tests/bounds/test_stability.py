@@ -64,6 +64,7 @@ def test_constant_at_the_edges():
         ({"alpha": 0}, "alpha"),
         ({"radius": -1}, "radius"),
         ({"loss": "zero_one"}, "not convex"),
+        ({"loss": "hing"}, "'modified_huber', or an instance"),
     ]:
         with pytest.raises(ValueError, match=message):
             stability_constant(**{"loss": "hinge", "alpha": 1, "radius": 1, **changes})

@@ -260,7 +260,21 @@ def test_separated_classes_have_no_standard_errors(loss, tol, n_separated):
     assert "separate the classes" in table.notes[-1]
 
 
-def test_an_unfinished_fit_and_few_groups_draw_warnings():
+def test_a_class_of_weight_zero_is_left_out():
+    rows, y = np.r_[X, X[:9]], np.r_[2 * LABELS, np.ones(9, dtype=int)]
+    for loss in ("logistic", "exponential"):
+        table = table_of(classifier(loss, class_weight={1: 0}), rows, y)
+        assert_same(table, table_of(classifier(loss)))
+
+
+def test_the_table_is_of_the_parameters_at_fit():
+    model = SurrogateClassifier().fit(X, LABELS).set_params(penalty=None)
+    assert coefficient_table(model, X, LABELS).std_error is None
+
+
+def test_doubtful_standard_errors_draw_warnings():
+    with pytest.warns(UserWarning, match="larger epsilon"):
+        table_of(regressor("huber", tol=1e-8), X, 1e4 * VALUES)
     with pytest.warns(ConvergenceWarning):
         early = classifier(max_iter=1).fit(X, LABELS)
     with pytest.warns(UserWarning, match="short of the minimiser"):

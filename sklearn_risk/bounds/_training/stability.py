@@ -10,7 +10,7 @@ from scipy.special import lambertw
 
 from sklearn_risk import losses
 from sklearn_risk._data.checks.parameters import check_number
-from sklearn_risk.bounds._fit import read_fit
+from sklearn_risk.bounds._fit import linear_scores_of, read_fit
 from sklearn_risk.bounds._formulas import hoeffding_slack
 from sklearn_risk.bounds._training.linear import LinearRule
 from sklearn_risk.bounds._training.margins import mean_ramp
@@ -18,7 +18,7 @@ from sklearn_risk.bounds._training.rows import sums_of_squares
 from sklearn_risk.bounds._training.steps import radius_after
 from sklearn_risk.bounds._wording import USE_HOLDOUT
 from sklearn_risk.linear import SurrogateClassifier
-from sklearn_risk.losses._fitness import check_fittable
+from sklearn_risk.losses._fitness import fittable_loss
 
 # The supremum of -z loss'(z), which bounds alpha ||w||^2 at the minimiser.
 _LARGEST_PULL = {
@@ -101,7 +101,7 @@ def stable_problem(final: Any) -> StableProblem:
         raise _refusal(
             "equal weights on all rows. Fit without sample_weight and class_weight."
         )
-    if fit.fit_intercept or np.any(final.intercept_):
+    if fit.fit_intercept or np.any(linear_scores_of(final)[2]):
         raise _refusal(
             "a model with no free intercept, which one row can move far however many "
             "there are. Fit with fit_intercept=False, adding a constant feature if "
@@ -195,8 +195,7 @@ def _distance_to_minimiser(rule: LinearRule, problem: StableProblem) -> float:
 
 def _score_range(loss: Any, curvature: float, radius: float) -> tuple[float, float]:
     """Return the largest size of a minimiser's score, and the steepest slope there."""
-    loss = losses.get_loss(loss)
-    check_fittable(loss)
+    loss = fittable_loss(loss)
     # By convexity, -z loss'(z) <= loss(0) - loss(z) <= loss(0).
     pull = _LARGEST_PULL.get(type(loss)) or float(loss(np.zeros(1))[0])
     reach = radius * math.sqrt(pull / curvature)
