@@ -16,6 +16,8 @@ from sklearn_risk._typing import Array, MatrixLike
 
 _N_KEPT = 1024
 _FALSE_ALARM = 1e-6
+# Among fewer distinct rows than this, a fresh sample can equal the old one.
+FEW_ROWS = 10
 
 
 def fingerprint_rows(X: MatrixLike) -> Array:
@@ -39,6 +41,8 @@ def shares_rows(fingerprint: Array, X: MatrixLike) -> bool:
     distinct, position = np.unique(np.append(old, new), return_inverse=True)
     in_old = np.bincount(position[: len(old)], old_counts.astype(float), len(distinct))
     in_new = np.bincount(position[len(old) :], minlength=len(distinct))
+    if len(old) >= FEW_ROWS and np.array_equal(in_old, in_new):
+        return True
     is_pair = in_old + in_new == 2
     n_across = np.count_nonzero(is_pair & (in_new == 1))
     share = len(hashes) / (len(hashes) + int(n_old))

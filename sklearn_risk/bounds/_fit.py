@@ -110,10 +110,14 @@ def read_fit(model: Any) -> Fit | None:
     if not hasattr(fixed, "fit_intercept"):  # the ranker, whose risk is over pairs
         return None
     parameters = inspect.signature(type(model)).parameters
+    # A subclass may set bounds without taking them as a parameter.
+    defaults = {name: p.default for name, p in parameters.items()} | {
+        "coef_bounds": None
+    }
     unknown = [
         name
-        for name in parameters.keys() - _KNOWN_PARAMETERS
-        if repr(getattr(fixed, name, None)) != repr(parameters[name].default)
+        for name in defaults.keys() - _KNOWN_PARAMETERS
+        if repr(getattr(fixed, name, None)) != repr(defaults[name])
     ]
     as_fitted: Any = copy.copy(model)
     vars(as_fitted).update(vars(fixed))

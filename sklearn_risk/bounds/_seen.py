@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from sklearn_risk._data.checks.labels import encode_labels
-from sklearn_risk._data.seen_rows import fingerprint_rows, shares_rows
+from sklearn_risk._data.seen_rows import FEW_ROWS, fingerprint_rows, shares_rows
 from sklearn_risk._data.wrappers import apply_steps, unwrap
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
@@ -18,8 +18,6 @@ from sklearn_risk.bounds._training.rows import check_rows, product
 # A statistic of fresh rows comes this near its training value, in standard errors,
 # about this often.
 _COINCIDENCE = 1e-5
-# Among fewer distinct rows than this, fresh samples can repeat a statistic exactly.
-_FEW_ROWS = 10
 
 
 def warn_if_seen(
@@ -66,7 +64,7 @@ def was_fitted_on(model: Any, X: MatrixLike, y: Any) -> bool:
         if not learnt.issuperset(labels := y.tolist()):
             kept = np.array([label in learnt for label in labels])
             X, y = X[kept], y[kept]
-    if len(fingerprint_rows(X[:10_000])) <= _FEW_ROWS:
+    if len(fingerprint_rows(X[:10_000])) <= FEW_ROWS:
         return False
     with np.errstate(all="ignore"):
         if fit is None:

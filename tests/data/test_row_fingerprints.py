@@ -27,6 +27,12 @@ def test_all_or_some_of_the_rows_are_known_again():
     assert not shares_rows(fingerprint, X[3000:])
 
 
+def test_the_very_same_rows_are_known_even_if_all_are_repeated():
+    rows = np.random.default_rng(0).integers(12, size=(600, 1))
+    assert shares_rows(fingerprint_rows(rows[:300]), rows[:300])
+    assert not shares_rows(fingerprint_rows(rows[:300]), rows[300:])
+
+
 def test_text_and_mixed_frames():
     documents = [f"review {i}" for i in range(100)]
     frame = pd.DataFrame({"text": documents, "day": pd.Timestamp(0), "x": None})
