@@ -7,12 +7,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.costs import check_cost_matrix
-from sklearn_risk._data.checks.labels import pos_label_index
+from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._data.checks.parameters import check_choice, check_probability
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
 from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs
-from sklearn_risk.decision._holdout import TransparentRule
+from sklearn_risk.bounds._risks import positive_index
+from sklearn_risk.decision._base.holdout import TransparentRule
+from sklearn_risk.decision._base.rule import as_plain_strings
+
+_BINARY_RISKS = ("fpr", "fnr", "fdr")
 
 
 class CertifiedClassifier(TransparentRule):
@@ -35,14 +39,15 @@ class CertifiedClassifier(TransparentRule):
         Any classifier, pipeline or search; it gets X untouched. With a
         ``FrozenEstimator`` every row given to `fit` is held out, and must be new to
         it. None means ``SurrogateClassifier()``.
-    risk : {"error", "fpr", "fnr", "cost", "selective"}, default="error"
-        What to bound: the error rate, the false-positive or false-negative rate, the
-        expected cost, or the error among the answers of a rule that abstains.
+    risk : str, default="error"
+        What to bound: "error", "fpr", "fnr", "fdr", "cost", "selective" or
+        "miscoverage", as for :func:`~sklearn_risk.bounds.certify`.
     cost_matrix : array-like of shape (n_classes, n_classes), default=None
         For ``risk="cost"``, the costs ``[true, predicted]`` in the order of
         `classes_`. They do not change the predictions; :class:`PlugInClassifier` does.
     pos_label : label, default=None
-        The positive class, for "fpr" and "fnr". None means the estimator's own
+        The positive class, for "fpr", "fnr" and "fdr"; among more than two it must be
+        given, and is taken against the rest. None means the estimator's own
         ``pos_label`` if it has one, and otherwise ``classes_[1]``.
     delta : float, default=0.05
         The probability allowed for the bound to be wrong.
@@ -117,6 +122,8 @@ class CertifiedClassifier(TransparentRule):
         self._check_predicts_labels()
         self._check_risk()
         held_out = self._fit_and_hold_out(X, y, groups, params)
+        if self._is_frozen():
+            self._seen_rows = None  # they changed no prediction
         self.certificate_ = certify_holdout(
             self.estimator_,
             held_out.X,
@@ -164,11 +171,12 @@ class CertifiedClassifier(TransparentRule):
         check_is_fitted(self)
         refuse_dask(type(self).__name__, X=X, y=y, sample_weight=sample_weight)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self.estimator_.score(X, y, **weights)
+        return self.estimator_.score(X, as_plain_strings(y), **weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class &= self.risk not in ("fpr", "fnr")
+        if self.risk in _BINARY_RISKS and self.pos_label is None:
+            tags.classifier_tags.multi_class = False
         return tags
 
     def _check_risk(self) -> None:
@@ -177,5 +185,11 @@ class CertifiedClassifier(TransparentRule):
         if risk == "cost":
             check_cost_matrix(self.cost_matrix, self.classes_)
         refuse_unused_costs(risk, self.cost_matrix)
-        if risk in ("fpr", "fnr") or self.pos_label is not None:
-            pos_label_index(self.pos_label, self.classes_)
+        if self.pos_label is not None:
+            positive_index(self.pos_label, self.classes_, risk)
+        elif risk in _BINARY_RISKS and len(self.classes_) > 2:
+            raise ValueError(
+                f"Only binary classification is supported for risk={risk!r}, unless "
+                f"pos_label names which of {describe_labels(self.classes_)} to take "
+                "against the rest."
+            )

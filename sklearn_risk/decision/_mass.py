@@ -13,7 +13,7 @@ from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._data.indexing import take_fit_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.decision._flagging import FlaggingRule
+from sklearn_risk.decision._base.flagging import FlaggingRule
 from sklearn_risk.decision._scores import Scores
 
 # 0.29 * 100 is 28.999999999999996, and must buy 29 rows.
@@ -99,13 +99,14 @@ class MassConstrainedClassifier(FlaggingRule):
         """
         mass = check_probability("mass", self.mass)
         y = self._find_classes(X, y, sample_weight=sample_weight, **params)
-        weights, params = self._weights_and_params(sample_weight, params, len(y))
-        if len(self.classes_) > 2 and not weights.all() and not self._is_frozen():
-            # The extra classes may be ones that have no weight.
+        weights, own = self._row_weights(sample_weight, params, len(y))
+        params = self._routed(params, **own)
+        self._find_pair(y[weights > 0])
+        self._remember_rows(X)
+        if self._pair is not None and not self._is_frozen():
+            # The estimator may take only two classes.
             rows = np.flatnonzero(weights)
-            X, y, params = take_fit_rows(X, y, params, rows)
-            weights, self.classes_ = weights[rows], np.unique(y)
-        self._positive()
+            (X, y, params), weights = take_fit_rows(X, y, params, rows), weights[rows]
         self._fit_estimator(X, y, params)
         self._set_threshold(self._scores(X), weights, mass)
         return self
@@ -126,8 +127,7 @@ class MassConstrainedClassifier(FlaggingRule):
         ndarray of bool, of shape (n_samples,)
         """
         scores = self._scores(X).values
-        mass = check_probability("mass", self.mass)
-        budget = math.floor(mass * len(scores) * _ROUND_UP)
+        budget = math.floor(float(self._fixed.mass) * len(scores) * _ROUND_UP)
         selected = np.zeros(len(scores), dtype=bool)
         selected[np.argsort(-scores, kind="stable")[:budget]] = True
         return selected

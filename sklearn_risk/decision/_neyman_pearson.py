@@ -10,14 +10,13 @@ from sklearn.metrics import recall_score
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._typing import MatrixLike, RandomStateLike
-from sklearn_risk.bounds import Certificate, binomial_bound
-from sklearn_risk.bounds._wording import holdout_assumptions
+from sklearn_risk.bounds import binomial_bound
 from sklearn_risk.decision._answer_threshold import rows_needed
-from sklearn_risk.decision._flagging import FlaggingRule
-from sklearn_risk.decision._holdout import HoldoutRule
+from sklearn_risk.decision._base.flagging import FlaggingRule
+from sklearn_risk.decision._base.holdout import Holdout
 
 
-class NeymanPearsonClassifier(FlaggingRule, HoldoutRule):
+class NeymanPearsonClassifier(FlaggingRule, Holdout):
     """Flag as many rows as a guaranteed cap on the false-positive rate allows.
 
     With probability at least ``1 - delta`` over the held-out rows, the share of new
@@ -116,8 +115,11 @@ class NeymanPearsonClassifier(FlaggingRule, HoldoutRule):
         max_fpr = check_probability("max_fpr", self.max_fpr)
         delta = check_probability("delta", self.delta)
         y = self._find_classes(X, y, groups=groups, **params)
-        negative = 1 - self._positive()
-        held_out = self._fit_and_hold_out(X, y, groups, params, negative=negative)
+        self._find_pair(y)
+        negative, positive = self._sides()
+        held_out = self._fit_and_hold_out(
+            X, y, groups, params, by_class=True, needed=negative
+        )
         scores = self._scores(held_out.X)
         negatives = np.sort(scores.values[~self._is_positive(held_out.y)])[::-1]
         n_negatives = len(negatives)
@@ -138,7 +140,7 @@ class NeymanPearsonClassifier(FlaggingRule, HoldoutRule):
         # From the rank, fixed in advance: with ties, fewer rows are seen above the
         # threshold, but that count depends on the scores and proves nothing.
         upper = binomial_bound(n_above, n_negatives, delta=delta)
-        notes = [f"The positive class is {self.classes_.tolist()[1 - negative]!r}."]
+        notes = [f"The positive class is {self.classes_.tolist()[positive]!r}."]
         if n_tolerable:
             upper = min(upper, max_fpr)
         else:
@@ -151,14 +153,12 @@ class NeymanPearsonClassifier(FlaggingRule, HoldoutRule):
                 "rows, or raise holdout, max_fpr or delta."
             )
             warnings.warn(notes[-1], stacklevel=2)
-        self.certificate_ = Certificate(
+        self.certificate_ = self._certificate(
+            "fpr",
+            groups,
             upper=upper,
-            risk="fpr",
-            empirical_risk=float(np.mean(negatives > self.threshold_)),
-            delta=delta,
+            empirical_risk=np.mean(negatives > self.threshold_),
             n_samples=n_negatives,
-            method="holdout",
-            assumptions=holdout_assumptions(grouped=groups is not None, risk="fpr"),
             notes=tuple(notes),
         )
         return self

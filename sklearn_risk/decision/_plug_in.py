@@ -18,7 +18,7 @@ from sklearn_risk._data.checks.priors import check_priors
 from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.decision._posterior import PosteriorRule, expected_costs
+from sklearn_risk.decision._base.posterior import PosteriorRule, expected_costs
 from sklearn_risk.metrics import expected_cost
 
 
@@ -121,10 +121,10 @@ class PlugInClassifier(PosteriorRule):
         self.cost_matrix_ = self._check_costs()
         target = self._check_priors("priors")
         source = self._check_priors("source_priors")
-        self._fit_posterior(X, y, sample_weight, params, source)
+        learnt = self._fit_posterior(X, y, sample_weight, params, source)
         self.prior_ratio_: FloatArray | None = None
         if target is not None or source is not None:
-            self.prior_ratio_ = self._prior_ratio(source)
+            self.prior_ratio_ = self._prior_ratio(learnt if source is None else source)
         return self
 
     def predict_proba(self, X: MatrixLike) -> FloatArray:
@@ -224,11 +224,13 @@ class PlugInClassifier(PosteriorRule):
         tags.classifier_tags.multi_class &= self.threshold is None
         return tags
 
-    def _decide(self, eta: FloatArray, costs: FloatArray | None) -> FloatArray:
+    def _decide_between_two(
+        self, eta: FloatArray, costs: FloatArray | None
+    ) -> FloatArray:
         # Through the costs, an η equal to the threshold could round to either side.
-        if self.threshold is not None and costs is self.cost_matrix_:
-            return eta[:, 1] - float(self.threshold)
-        return super()._decide(eta, costs)
+        if self._fixed.threshold is not None and costs is self.cost_matrix_:
+            return eta[:, 1] - float(self._fixed.threshold)
+        return super()._decide_between_two(eta, costs)
 
     def _costs(self, cost_matrix: Any, n_samples: int) -> FloatArray | None:
         if cost_matrix is None:
@@ -255,17 +257,15 @@ class PlugInClassifier(PosteriorRule):
         return np.array([[0, 2 * omega], [2 * (1 - omega), 0]])
 
     def _check_priors(self, name: str) -> FloatArray | None:
-        if getattr(self, name) is None:
-            return None
-        return check_priors(name, getattr(self, name), self.classes_)
+        priors = getattr(self._fixed, name)
+        return None if priors is None else check_priors(name, priors, self.classes_)
 
     def _target_priors(self) -> FloatArray:
         priors = self._check_priors("priors")
         return self.class_shares_ if priors is None else priors
 
-    def _prior_ratio(self, source_priors: FloatArray | None) -> FloatArray:
+    def _prior_ratio(self, source: FloatArray) -> FloatArray:
         target = self._target_priors()
-        source = self.class_shares_ if source_priors is None else source_priors
         unknown = (target > 0) & (source == 0)
         if self._is_frozen() and self.priors is None:
             unknown |= target == 0

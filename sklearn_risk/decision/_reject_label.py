@@ -31,7 +31,9 @@ def write_reject_label(
     label = np.asarray(reject_label)
     kinds = {classes.dtype.kind, label.dtype.kind}
     dtype = np.dtype(object)
-    if kinds == {"U"} or kinds <= set("iuf"):
+    if classes.dtype.kind == "T" and isinstance(reject_label, str):
+        dtype = classes.dtype
+    elif kinds == {"U"} or kinds <= set("iuf"):
         widened = np.promote_types(classes.dtype, label.dtype)
         if classes.astype(widened).tolist() == classes.tolist():
             dtype = widened

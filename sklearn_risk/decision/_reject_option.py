@@ -9,7 +9,7 @@ from sklearn_risk._data.checks.costs import check_cost_matrix
 from sklearn_risk._data.checks.labels import check_labels, encode_labels
 from sklearn_risk._data.checks.parameters import check_number
 from sklearn_risk._typing import Array, MatrixLike
-from sklearn_risk.decision._posterior import PosteriorRule, expected_costs
+from sklearn_risk.decision._base.posterior import PosteriorRule, expected_costs
 from sklearn_risk.decision._reject_label import check_reject_label, write_reject_label
 from sklearn_risk.metrics import reject_risk
 from sklearn_risk.metrics._inputs import weighted_mean
@@ -123,9 +123,9 @@ class RejectOptionClassifier(PosteriorRule):
             Its type is widened if it must be to hold `reject_label`.
         """
         answers, rejected = self._answer(X)
-        if self.reject_label is None:
+        if (label := self._fixed.reject_label) is None:
             return answers
-        return write_reject_label(answers, rejected, self.reject_label, self.classes_)
+        return write_reject_label(answers, rejected, label, self.classes_)
 
     def rejected(self, X: MatrixLike) -> Array:
         """Return which rows the rule does not answer.
@@ -163,22 +163,22 @@ class RejectOptionClassifier(PosteriorRule):
                 y,
                 answers,
                 rejected,
-                reject_cost=self.reject_cost,
+                reject_cost=self._fixed.reject_cost,
                 sample_weight=sample_weight,
             )
         truth = encode_labels("y", check_labels("y", y), self.classes_)
         check_consistent_length(truth, answers)
         costs = self.cost_matrix_[truth, encode_labels("y", answers, self.classes_)]
-        costs[rejected] = self.reject_cost
+        costs[rejected] = self._fixed.reject_cost
         return 1 - weighted_mean(costs, sample_weight)
 
     def _answer(self, X: MatrixLike) -> tuple[Array, Array]:
         """Return each row's best class, and whether it is rejected."""
         eta = self.predict_proba(X)
-        costs = self.cost_matrix_
+        costs, reject_cost = self.cost_matrix_, self._fixed.reject_cost
         best = self._best_class(eta, costs)
         least = expected_costs(eta, costs)[np.arange(len(best)), best]
         # A tie is answered, although 1 - 0.7 rounds to more than 0.3.
-        scale = 1.0 if costs is None else abs(self.reject_cost)
+        scale = 1.0 if costs is None else abs(reject_cost)
         rounding = 4 * np.finfo(np.float64).eps * scale
-        return self.classes_[best], least > self.reject_cost + rounding
+        return self.classes_[best], least > reject_cost + rounding

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_selection import RFE
+from sklearn.semi_supervised import SelfTrainingClassifier
 
+from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import Array, FloatArray
 
 # Stands in for an infinite score, and leaves room for a threshold beyond it.
@@ -42,3 +46,19 @@ class Scores:
             scale = np.maximum(np.abs(score), np.median(sizes) if sizes.size else 1.0)
         margin = np.maximum(self.eps ** (2 / 3) * scale, 16 * self.eps * np.abs(score))
         return score + np.maximum(margin, np.finfo(np.float64).tiny)
+
+
+def is_one_vs_one(estimator: Any) -> bool:
+    """Tell whether a fitted estimator scores the pairs of classes, as an SVC can."""
+    final = unwrap(estimator).final
+    if isinstance(final, BaggingClassifier | RFE | SelfTrainingClassifier):
+        return is_one_vs_one(final.estimator_)
+    return getattr(final, "decision_function_shape", None) == "ovo"
+
+
+def one_score_a_class(duels: Array, n_classes: int) -> FloatArray:
+    """Turn one-vs-one scores into each class's wins, with its margins to break ties."""
+    first, second = (np.eye(n_classes)[k] for k in np.triu_indices(n_classes, 1))
+    wins = (duels >= 0) @ first + (duels < 0) @ second
+    margins = duels @ (first - second)
+    return wins + margins / (3 * (np.abs(margins) + 1))

@@ -8,10 +8,8 @@ import numpy as np
 from sklearn_risk._data.checks.labels import encode_labels
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
-from sklearn_risk.bounds import Certificate
-from sklearn_risk.bounds._wording import holdout_assumptions
 from sklearn_risk.decision._answer_threshold import answer_threshold, rows_needed
-from sklearn_risk.decision._holdout import TransparentRule
+from sklearn_risk.decision._base.holdout import TransparentRule
 from sklearn_risk.decision._reject_label import check_reject_label, write_reject_label
 from sklearn_risk.decision._scores import Scores
 from sklearn_risk.metrics._inputs import weighted_mean
@@ -144,16 +142,12 @@ class SelectiveClassifier(TransparentRule):
             warnings.warn(note, stacklevel=2)
         # A binomial bound on these answers would be lower, and invalid: their errors
         # chose the threshold.
-        self.certificate_ = Certificate(
+        self.certificate_ = self._certificate(
+            "selective",
+            groups,
             upper=max_error if len(answers) else 1.0,
-            risk="selective",
             empirical_risk=answers.mean() if len(answers) else 0.0,
-            delta=delta,
             n_samples=len(answers),
-            method="holdout",
-            assumptions=holdout_assumptions(
-                grouped=groups is not None, risk="selective"
-            ),
             notes=(note,),
         )
         return self
@@ -171,13 +165,9 @@ class SelectiveClassifier(TransparentRule):
         ndarray of shape (n_samples,)
             Its type is widened if it must be to hold `reject_label`.
         """
-        if self.reject_label is None:
+        if (label := self._fixed.reject_label) is None:
             return self._ask("predict", X)
-        best, confidence = self._best_and_confidence(X)
-        rejected = confidence.values <= self.threshold_
-        return write_reject_label(
-            self.classes_[best], rejected, self.reject_label, self.classes_
-        )
+        return write_reject_label(*self._answer(X), label, self.classes_)
 
     def rejected(self, X: MatrixLike) -> Array:
         """Return which rows the rule does not answer.
@@ -191,7 +181,7 @@ class SelectiveClassifier(TransparentRule):
         -------
         ndarray of bool, of shape (n_samples,)
         """
-        return self._best_and_confidence(X)[1].values <= self.threshold_
+        return self._answer(X)[1]
 
     def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
         """Return the coverage: the share of rows that are answered.
@@ -211,6 +201,11 @@ class SelectiveClassifier(TransparentRule):
         """
         return weighted_mean(~self.rejected(X), sample_weight)
 
+    def _answer(self, X: MatrixLike) -> tuple[Array, Array]:
+        """Return each row's best class, and whether it is rejected."""
+        best, confidence = self._best_and_confidence(X)
+        return self.classes_[best], confidence.values <= self.threshold_
+
     def _best_and_confidence(self, X: MatrixLike) -> tuple[Array, Scores]:
         """Return the position of each row's predicted class, and the confidence."""
         method = self._score_method("predict_proba", "decision_function")
@@ -221,12 +216,6 @@ class SelectiveClassifier(TransparentRule):
         if response.ndim == 1:
             lead = np.where(best == 1, response, -response)
             return best, Scores.of(lead, are_probabilities=False)
-        if response.shape[1] != len(self.classes_):
-            raise ValueError(
-                f"The estimator's {method} must give one column for each of the "
-                f"{len(self.classes_)} classes; got {response.shape[1]}. For SVC, set "
-                "decision_function_shape='ovr'."
-            )
         own = response[np.arange(len(best)), best]
         if method == "predict_proba":
             return best, Scores.of(own, are_probabilities=True)

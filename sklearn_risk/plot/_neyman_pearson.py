@@ -6,11 +6,7 @@ import numpy as np
 from sklearn.metrics import roc_curve
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from sklearn_risk._data.checks.labels import (
-    check_labels,
-    encode_labels,
-    pos_label_index,
-)
+from sklearn_risk._data.checks.labels import check_labels, encode_labels
 from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.decision import NeymanPearsonClassifier
@@ -95,7 +91,7 @@ class NeymanPearsonDisplay:
                 f"{type(rule).__name__}. For other models, use RocCurveDisplay from "
                 "sklearn.metrics."
             )
-        index = pos_label_index(rule.pos_label, rule.classes_)
+        index = rule._positive()
         positive = encode_labels("y", check_labels("y", y), rule.classes_) == index
         if positive.all() or not positive.any():
             raise ValueError("A ROC curve needs rows of both classes; y has only one.")
@@ -104,7 +100,9 @@ class NeymanPearsonDisplay:
         flagged = np.asarray(estimator.predict(X)) == rule.classes_[index]
         fpr, tpr, _ = roc_curve(positive, scores)
         point = float(flagged[~positive].mean()), float(flagged[positive].mean())
-        display = cls(fpr=fpr, tpr=tpr, operating_point=point, max_fpr=rule.max_fpr)
+        display = cls(
+            fpr=fpr, tpr=tpr, operating_point=point, max_fpr=rule._fixed.max_fpr
+        )
         return display.plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -7,8 +7,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.labels import check_labels
 from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
-from sklearn_risk._data.wrappers import apply_steps, unwrap
+from sklearn_risk._data.wrappers import apply_steps, parameters_at_fit, unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
+from sklearn_risk.decision._scores import is_one_vs_one, one_score_a_class
 from sklearn_risk.metrics import risk_coverage_curve
 from sklearn_risk.plot._canvas import (
     GUIDE,
@@ -124,7 +125,7 @@ class RiskCoverageDisplay:
             coverage=coverage,
             risk=risk,
             operating_point=_operating_point(rule, X, y, weights) if abstains else None,
-            max_error=getattr(rule, "max_error", None),
+            max_error=getattr(parameters_at_fit(rule), "max_error", None),
             name=name,
         ).plot(ax=ax)
 
@@ -168,6 +169,8 @@ def _confidence(model: Any, X: MatrixLike) -> FloatArray:
             "so its predictions cannot be ordered by confidence."
         )
     scores = model.decision_function(X)
+    if scores.ndim == 2 and is_one_vs_one(model):
+        scores = one_score_a_class(scores, len(model.classes_))
     return np.abs(scores) if scores.ndim == 1 else np.diff(np.sort(scores))[:, -1]
 
 

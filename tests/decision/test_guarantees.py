@@ -1,6 +1,6 @@
 """The guarantees by seeded simulation, against risks that are known exactly.
 
-Run with ``-s`` to see the measured rates.
+Run with ``-m slow -s`` to see the measured rates.
 """
 
 import warnings
@@ -17,6 +17,8 @@ from sklearn_risk.decision import (
 from sklearn_risk.decision._answer_threshold import answer_threshold
 from sklearn_risk.decision._scores import Scores
 from tests.decision.helpers import Margin, Posterior, frozen, uniform_posterior
+
+pytestmark = pytest.mark.slow
 
 SLACK = 1e-3
 

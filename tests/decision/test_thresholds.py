@@ -6,7 +6,6 @@ from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import precision_score, recall_score
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
 
 from sklearn_risk import PairwiseRanker
 from sklearn_risk.bounds import binomial_bound
@@ -178,9 +177,3 @@ def test_the_selective_rule_keeps_its_estimators_threshold():
     rule = SelectiveClassifier(PlugInClassifier(logistic(), threshold=0.1))
     rule.set_params(random_state=0).fit(X, y)
     np.testing.assert_array_equal(rule.predict(X), rule.estimator_.predict(X))
-
-
-def test_one_vs_one_scores_are_refused():
-    rule = SelectiveClassifier(SVC(decision_function_shape="ovo"), random_state=0)
-    with pytest.raises(ValueError, match="one column for each of the 4 classes"):
-        rule.fit(np.arange(40)[:, None], np.arange(40) // 10)

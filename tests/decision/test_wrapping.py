@@ -167,6 +167,7 @@ def test_inside_one_vs_rest_and_calibration(rule):
     ],
 )
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_scikit_learns_checks_beyond_the_defaults(rule, failing, monkeypatch):
     repair_binary_checks(monkeypatch)
     results = check_estimator(rule, on_fail=None)

@@ -4,12 +4,14 @@ import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from sklearn_risk._data.checks.labels import encode_labels
-from sklearn_risk._data.checks.weights import normalize_weights
+from sklearn_risk._data.checks.weights import normalize_weights, relative_weights
 from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.decision._rule import Rule
+from sklearn_risk.decision._base.metadata import training_weights
+from sklearn_risk.decision._base.rule import Rule
 
 # source_priors may be rounded: odds within this factor count as equal.
 _SAME_ODDS = 1.25
@@ -58,14 +60,16 @@ class PosteriorRule(Rule):
         sample_weight: Any,
         params: dict[str, Any],
         source_priors: FloatArray | None = None,
-    ) -> None:
-        """Fit the estimator, set `class_shares_`, and check that η can be had."""
-        weights, params = self._weights_and_params(sample_weight, params, len(y))
-        self._fit_estimator(X, y, params)
-        truth = encode_labels("y", y, self.classes_)
-        self.class_shares_ = np.bincount(
-            truth, normalize_weights(weights), len(self.classes_)
-        ).astype(np.float64)
+    ) -> FloatArray:
+        """Fit the estimator, set `class_shares_`, and return the shares it learnt."""
+        weights, own = self._row_weights(sample_weight, params, len(y))
+        self._fit_estimator(X, y, self._routed(params, **own))
+        self.class_shares_ = learnt = self._shares(y, weights)
+        if not self._is_frozen():
+            self._remember_rows(X)
+            # Metadata routing can give the estimator other weights than the rule's.
+            trained_with = training_weights(self._wrapped(), params | own)
+            learnt = self._shares(y, relative_weights(trained_with, len(y)))
 
         model = unwrap(self.estimator_).final
         if not hasattr(self.estimator_, "predict_proba"):
@@ -88,6 +92,12 @@ class PosteriorRule(Rule):
                 "after weighting (equal ones for 'balanced').",
                 stacklevel=3,
             )
+        return learnt
+
+    def _shares(self, y: Array, weights: FloatArray) -> FloatArray:
+        truth = encode_labels("y", y, self.classes_)
+        shares = np.bincount(truth, normalize_weights(weights), len(self.classes_))
+        return shares.astype(np.float64)
 
     def _is_tilted(self, class_weight: Any, source_priors: FloatArray | None) -> bool:
         """Tell whether class weights bias η in a way that `source_priors` leaves."""
@@ -109,20 +119,25 @@ class PosteriorRule(Rule):
         return bool(ratios.max() > _SAME_ODDS * ratios.min())
 
     def _decide(self, eta: FloatArray, costs: FloatArray | None) -> FloatArray:
+        # Classes whose rows all had weight zero are ruled out, as if they were dropped.
+        eligible = (self.class_shares_ > 0) | isinstance(
+            self.estimator_, FrozenEstimator
+        )
         if eta.shape[1] > 2:
-            return -self._eligible(expected_costs(eta, costs))
+            return np.where(eligible, -expected_costs(eta, costs), -np.inf)
+        if not eligible.all():
+            return np.full(len(eta), 1.0 if eligible[1] else -1.0)
+        return self._decide_between_two(eta, costs)
+
+    def _decide_between_two(
+        self, eta: FloatArray, costs: FloatArray | None
+    ) -> FloatArray:
         if costs is None:
             savings = np.array([-1.0, 1.0])
         else:
             savings = costs[..., 0] / 4 - costs[..., 1] / 4  # quarters cannot overflow
         scale = np.abs(savings).sum(axis=-1)
         return (eta * savings).sum(axis=1) / np.where(scale > 0, scale, 1)
-
-    def _eligible(self, risks: FloatArray) -> FloatArray:
-        """Rule out classes whose rows all had weight zero, as if they were dropped."""
-        if self._is_frozen():
-            return risks
-        return np.where(self.class_shares_ > 0, risks, np.inf)
 
     def _best_class(self, eta: FloatArray, costs: FloatArray | None) -> Array:
         """Return the position in `classes_` of each row's decision."""

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from sklearn_risk._data.checks.groups import one_row_per_group
 from sklearn_risk._data.checks.labels import for_scikit_learn
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import Array, MatrixLike
+from sklearn_risk.decision._base.metadata import may_use_groups
+from sklearn_risk.decision._base.rule import as_plain_strings
 
 
 def check_holdout(holdout: Any) -> Any:
@@ -28,36 +29,41 @@ def check_holdout(holdout: Any) -> Any:
 
 
 def random_split(
-    truth: Array,
+    truth: Array | None,
     group_of: Array,
     share: float,
     random: np.random.RandomState,
-    negative: int | None,
+    *,
+    by_class: bool,
+    needed: int | None,
 ) -> tuple[Array, Array]:
     """Return the training rows, and one held-out row of each other group.
 
-    If a `negative` class is given, each class is split separately. A group then goes
+    `truth` numbers the classes, if there are any. With `by_class`, each is split
+    separately, and some of the `needed` one is held out at any cost. A group then goes
     by the class of its counted row, which is drawn first, from all its rows: drawing
     among its negatives alone would overweight the groups that have few.
     """
     counted = one_row_per_group(group_of, random)
     shuffled = random.permutation(len(counted))
-    if negative is None:
+    n_training = len(shuffled) - _n_held_out(len(shuffled), share)
+    if truth is None:
+        held_out = shuffled[n_training:]
+    elif by_class:
+        classes = truth[counted[shuffled]]
+        parts = {k: shuffled[classes == k] for k in np.unique(classes).tolist()}
+        held_out = np.concatenate(
+            [
+                p[: max(_n_held_out(len(p), share), k == needed)]
+                for k, p in parts.items()
+            ]
+        )
+    else:
         turn = np.argsort(shuffled)[group_of]
         first_turns = np.full(truth.max() + 1, len(shuffled))
         np.minimum.at(first_turns, truth, turn)
         # Stopping once two classes have come up tells nothing about later groups.
-        n_training = len(shuffled) - _n_held_out(len(shuffled), share)
         held_out = shuffled[max(n_training, np.sort(first_turns)[1] + 1) :]
-    else:
-        is_negative = truth[counted[shuffled]] == negative
-        negatives, positives = shuffled[is_negative], shuffled[~is_negative]
-        held_out = np.concatenate(
-            [
-                negatives[: max(_n_held_out(len(negatives), share), 1)],
-                positives[: _n_held_out(len(positives), share)],
-            ]
-        )
     return np.flatnonzero(~np.isin(group_of, held_out)), np.sort(counted[held_out])
 
 
@@ -66,12 +72,19 @@ def _n_held_out(n_groups: int, share: float) -> int:
 
 
 def given_split(
-    splitter: Any, X: MatrixLike, y: Array, groups: Any, group_of: Array
+    splitter: Any,
+    X: MatrixLike,
+    y: Array,
+    groups: Any,
+    group_of: Array,
+    routed: dict[str, Any],
 ) -> tuple[Array, Array]:
     """Return a splitter's training and held-out rows, provided that they are apart."""
-    is_foreign = not hasattr(splitter, "get_metadata_routing")
-    groups_used = groups if is_foreign or uses_groups(splitter) else None
-    splits = iter(splitter.split(X, for_scikit_learn(y), groups_used))
+    if groups is not None and may_use_groups(splitter):
+        routed = {"groups": groups} | routed
+    others = {name: routed[name] for name in routed if name != "groups"}
+    groups_used = as_plain_strings(routed.get("groups"))
+    splits = iter(splitter.split(X, for_scikit_learn(y), groups_used, **others))
     first, second = next(splits, None), next(splits, None)
     if first is None or second is not None:
         raise ValueError(
@@ -100,8 +113,3 @@ def warn_if_stratified(splitter: Any) -> None:
             "holdout as a share, or use ShuffleSplit(n_splits=1).",
             stacklevel=4,
         )
-
-
-def uses_groups(splitter: Any) -> bool:
-    """Tell whether `splitter` is one of scikit-learn's that split by group."""
-    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))

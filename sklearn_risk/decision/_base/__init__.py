@@ -1,0 +1,1 @@
+"""What the rules share: the wrapped estimator, held-out rows and thresholds."""
