@@ -15,7 +15,9 @@ from sklearn.utils import get_tags
 
 from sklearn_risk import (
     LinearDiscriminant,
+    MinMaxNormalizer,
     NeymanPearsonClassifier,
+    PairwiseRanker,
     PlugInClassifier,
     QuadraticDiscriminant,
     Standardizer,
@@ -23,9 +25,14 @@ from sklearn_risk import (
 )
 from sklearn_risk.bounds import certify
 from sklearn_risk.distributions import GaussianClasses
-from tests.test_hostile import MODELS, over, problem
+from tests.test_hostile import MODELS, output, over, problem
 
 pd = pytest.importorskip("pandas")
+LIBRARIES = {
+    "pandas": lambda frame: frame,
+    "polars": lambda frame: pytest.importorskip("polars").from_pandas(frame),
+    "arrow": lambda frame: pytest.importorskip("pyarrow").table(frame),
+}
 
 
 def census(n, seed):
@@ -97,7 +104,7 @@ def test_a_column_of_text_is_named(model, dtype):
 def test_a_column_with_missing_values_is_named(model):
     X, y = problem()
     frame = pd.DataFrame({"age": X[:, 0], "pay": pd.array([1, None] * 30, "Int64")})
-    with pytest.raises(ValueError, match=r"NaN in column ('pay'|1).*SimpleImputer"):
+    with pytest.raises(ValueError, match=r"NaN in column 'pay'.*SimpleImputer"):
         clone(model).fit(frame, y)
 
 
@@ -118,3 +125,72 @@ def test_labelled_priors_are_read_by_their_labels(cls, container):
 def test_a_known_problem_reads_labelled_priors_too():
     priors = pd.Series({1: 0.9, 0: 0.1})
     assert_allclose(GaussianClasses([0, 1], 1.0, priors).priors, [0.1, 0.9])
+
+
+@over(MODELS)
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_column_of_dates_is_named(model, library):
+    X, y = problem()
+    frame = pd.DataFrame({"age": X[:, 0], "day": pd.date_range("2020", periods=60)})
+    with pytest.raises(ValueError, match=r"'day' of X holds dates.*ColumnTransformer"):
+        clone(model).fit(LIBRARIES[library](frame), y)
+
+
+@over(MODELS)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_column_that_an_arrow_table_lacks_is_named(model):
+    X, y = problem()
+    table = LIBRARIES["arrow"](pd.DataFrame({"age": X[:, 0], "pay": X[:, 1]}))
+    model = clone(model).fit(table, y)
+    with pytest.raises(ValueError, match=r"missing:\s+- pay"):
+        output(model, table.select(["age"]))
+
+
+def test_a_known_problem_and_the_scalers_name_columns_too():
+    frame = pd.DataFrame({"num_rows": [1.0, 2], "pay": [1, np.inf]})
+    with pytest.raises(ValueError, match="infinity in column 'pay'"):
+        GaussianClasses(np.eye(2), 1.0).posterior(frame)
+    with pytest.raises(ValueError, match="infinity in column 'pay'"):
+        Standardizer().fit(frame)
+    with pytest.raises(ValueError, match="'pay' of X holds 'high'"):
+        Standardizer().fit(np.eye(2)).inverse_transform(frame.assign(pay="high"))
+
+
+def test_sparse_dummies_are_centred():
+    dummies = pd.get_dummies(pd.Series(list("aaab")), sparse=True, dtype=float)
+    scaler = Standardizer()
+    assert_allclose(scaler.fit_transform(dummies)[:, 0], np.r_[1, 1, 1, -3] / 3**0.5)
+    assert_allclose(
+        scaler.inverse_transform(dummies), scaler.inverse_transform(dummies.to_numpy())
+    )
+    assert_array_equal(MinMaxNormalizer((1, 2)).fit_transform(dummies), dummies + 1)
+    assert Standardizer(with_mean=False).fit_transform(dummies).nnz == 4
+
+
+@over(MODELS)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("fill", [0.0, 1.0, np.nan])
+def test_a_sparse_frame_gives_what_a_dense_one_does(model, fill):
+    X, y = problem()
+    dense = pd.DataFrame(X.round()).add_prefix("x")
+    frame = dense.astype(pd.SparseDtype(float, fill))
+    found, expected = (output(clone(model).fit(Z, y), Z) for Z in (frame, dense))
+    found = found.toarray() if hasattr(found, "toarray") else found
+    assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("cls", [LinearDiscriminant, QuadraticDiscriminant])
+def test_priors_with_other_labels_are_not_read_by_position(cls):
+    X, y = problem()
+    with pytest.raises(ValueError, match=r"priors is labelled \['B', 'A'\]"):
+        cls(priors=pd.Series({"B": 0.9, "A": 0.1})).fit(X, np.array(["a", "b"])[y])
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_order_of_grades_is_not_lost_with_their_frame(library):
+    grades = pd.Categorical(["low", "high"], ["low", "high"], ordered=True)
+    y = LIBRARIES[library](pd.DataFrame({"grade": grades}))
+    if library == "polars":
+        y = y.cast(pytest.importorskip("polars").Enum(["low", "high"]))
+    with pytest.raises(ValueError, match=r"declares the order \['low', 'high'\]"):
+        PairwiseRanker().fit([[0], [1]], y)

@@ -13,6 +13,7 @@ from sklearn_risk import (
     PairwiseRanker,
     SurrogateClassifierCV,
 )
+from sklearn_risk.metrics import cost_scorer, risk_scorer
 from sklearn_risk.model_selection import diagnose
 from tests.test_hostile import MODELS, output, over, problem
 
@@ -26,6 +27,10 @@ LABELS = {
     "bytes as objects": np.array([b"no", b"yes"], dtype=object),
     "numbers as objects": np.array([3, 7], dtype=object),
 }
+if hasattr(np.dtypes, "StringDType"):  # NumPy 2. It stores long strings apart.
+    LABELS["variable-width strings"] = np.array(
+        ["no, and at great length", "yes, and at great length"], np.dtypes.StringDType()
+    )
 CLASSIFIERS = [model for model in MODELS if is_classifier(model)]
 
 X, y = problem()
@@ -69,6 +74,13 @@ def test_stratified_folds(labels):
     assert clone(model).fit(X, labels[y]).alpha_ == model.fit(X, y).alpha_
 
 
+def test_the_metrics(labels):
+    model, plain = (LinearDiscriminant().fit(X, each) for each in (labels[y], y))
+    for scorer in risk_scorer("hinge"), risk_scorer("zero_one"), cost_scorer(np.eye(2)):
+        assert scorer(model, X, labels[y]) == scorer(plain, X, y)
+
+
+@pytest.mark.slow
 def test_a_diagnosis(labels):
     model = LinearDiscriminant()
     assert diagnose(model, X, labels[y], cv=2) == diagnose(model, X, y, cv=2)

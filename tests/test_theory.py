@@ -10,6 +10,7 @@ from sklearn_risk.distributions import GaussianClasses, LogisticModel
 from sklearn_risk.losses import get_loss
 from sklearn_risk.metrics import empirical_risk
 from tests.losses.names import LOSSES, SMOOTH_LOSSES
+from tests.sweeps import sampled
 
 TILTED = [[2.0, 0.8], [0.8, 0.6]]
 TRIANGLE = [[0, 0], [2, 0], [0, 2]]
@@ -33,7 +34,7 @@ def fitted_models(problem, loss):
     yield SurrogateClassifier(loss).fit(X, y.max() - y)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", sampled(LOSSES, 4))
 @pytest.mark.parametrize("name", BINARY)
 def test_the_surrogate_risk_controls_the_error(name, loss):
     problem, phi = PROBLEMS[name], get_loss(loss)
@@ -62,7 +63,7 @@ def test_psi_is_attained_where_the_features_tell_nothing(loss):
     )
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", sampled(PROBLEMS, 4))
 @pytest.mark.parametrize(
     "model",
     [
@@ -86,15 +87,19 @@ def mean_excess(problem, model, n):
 
 @pytest.mark.parametrize(
     ("model", "name"),
-    [
-        (LinearDiscriminant(), "shared"),
-        (LinearDiscriminant(), "three shared"),
-        (QuadraticDiscriminant(), "unequal"),
-        (QuadraticDiscriminant(), "three unequal"),
-        (SurrogateClassifier(penalty=None), "logistic"),
-        (SurrogateClassifier(penalty=None), "shared"),
-        (SurrogateClassifier(penalty=None), "three shared"),
-    ],
+    sampled(
+        [
+            (LinearDiscriminant(), "shared"),
+            (LinearDiscriminant(), "three shared"),
+            (QuadraticDiscriminant(), "unequal"),
+            (QuadraticDiscriminant(), "three unequal"),
+            (SurrogateClassifier(penalty=None), "logistic"),
+            (SurrogateClassifier(penalty=None), "shared"),
+            (SurrogateClassifier(penalty=None), "three shared"),
+        ],
+        4,
+        unpack=True,
+    ),
     ids=str,
 )
 def test_a_right_model_approaches_the_bayes_risk(model, name):

@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_consistent_length
 
-from sklearn_risk._data.checks.features import validate_features
+from sklearn_risk._data.checks.features import check_finite, validate_features
 from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
     encode_labels,
     require_y,
 )
+from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_choice, check_flag, check_number
 from sklearn_risk._data.checks.priors import check_priors
 from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
@@ -36,6 +38,7 @@ from sklearn_risk.discriminant._statistics import (
 class Discriminant(PosteriorClassifier):
     """Gaussian classes. Subclasses choose the covariances, and score rows by them."""
 
+    n_features_in_: int
     priors: Any
     shrinkage: float | str | None
     unbiased: bool
@@ -152,19 +155,26 @@ class Discriminant(PosteriorClassifier):
             blocks = row_blocks(self, X, y, weights, reset=reset)
         else:
             refuse_dask_beside_array(self, y=y, sample_weight=weights)
-            # First, or scikit-learn makes floats of nullable integers.
             y = check_labels("y", y, warn=True)
-            X, y = validate_features(
-                self, X, y, dtype=FLOAT_TYPES, reset=reset, ensure_all_finite=False
+            X = validate_features(
+                self, X, dtype=FLOAT_TYPES, reset=reset, ensure_all_finite=False
             )
+            check_consistent_length(X, y)
+            if hasattr(self, "feature_names_in_"):
+                # The pass that gathers the moments finds NaN too, but has no names.
+                check_finite(X, self.feature_names_in_)
             if weights is not None:
                 weights = check_sample_weight(weights, len(X), allow_all_zero=True)
         self.classes_ = find_classes(y) if classes is None else classes
-        self._given_priors()
+        self._check_against_data()
         summarize = partial(_summarize, self.classes_, detail)
         if is_dask(X):
             return reduce_blocks(blocks, summarize, combine, _refuse_rows)
         return summarize(Block(X, y, weights))
+
+    def _check_against_data(self) -> None:
+        """Check the parameters that depend on the classes or the features."""
+        self._given_priors()
 
     def _given_priors(self) -> FloatArray | None:
         if self.priors is None:
@@ -172,6 +182,7 @@ class Discriminant(PosteriorClassifier):
         return check_priors("priors", self.priors, self.classes_)
 
     def _learn(self, statistics: Statistics) -> None:
+        self._fix_parameters()
         self._statistics = statistics.to_plain()
         self._faults, self._cautions = [], []
         weights = statistics.weights
@@ -198,18 +209,33 @@ class Discriminant(PosteriorClassifier):
 
     def _correction(self, classes: Classes, k: int | None = None) -> float:
         """Return the factor that `unbiased` puts on class k's covariance, or on S."""
-        weights = classes.weights if k is None else classes.weights[k : k + 1]
-        total, n_means = weights.sum(), len(weights)
-        if self.unbiased and total > n_means:
-            return total / (total - n_means)
+        total, n_means = classes.counts(k)
         # Single rows have no scatter to divide, and will get the floor.
-        if self.unbiased and classes.covariance(k).values.any():
+        if self.unbiased and total <= n_means and classes.covariance(k).values.any():
             self._faults.append(
                 "unbiased=True takes sample_weight for counts of rows, and needs more "
                 f"than one a class; got a total of {total:g} for {n_means} class(es). "
                 "Scale the weights up, or use unbiased=False."
             )
-        return 1.0
+        return classes.correction(k) if self.unbiased else 1.0
+
+    def _classes_for_covariances(self, count: int) -> Classes:
+        d = self.n_features_in_
+        check_memory(
+            (count + 3.0) * d * d,
+            f"covariance_ of {d:,} features",
+            "The model does not need it in order to predict.",
+        )
+        return Classes(Statistics.from_plain(self._statistics))
+
+    def _raw_covariance(self, classes: Classes, k: int | None = None) -> FloatArray:
+        """Return S_k, or S, in the units of X."""
+        factor = classes.correction(k) if self._fixed.unbiased else 1.0
+        columns, _, _, scale, _ = classes.coordinates
+        matrix = np.zeros((self.n_features_in_,) * 2)
+        whole = classes.covariance(k).times(factor).whole()
+        matrix[np.ix_(columns, columns)] = whole * scale * scale[:, None]
+        return matrix
 
     def _caution_floor(self, subject: str, further_remedy: str = "") -> None:
         remedy = (

@@ -99,6 +99,16 @@ class Classes:
         parts = (self.covariance(k).times(share) for k, share in enumerate(self.shares))
         return reduce(lambda a, b: a.plus(b), parts)
 
+    def counts(self, k: int | None = None) -> tuple[float, int]:
+        """Return the weight behind that covariance, and the number of means in it."""
+        weights = self.weights if k is None else self.weights[k : k + 1]
+        return weights.sum(), len(weights)
+
+    def correction(self, k: int | None = None) -> float:
+        """Return the factor that makes it unbiased, or 1 if there is none."""
+        total, n_means = self.counts(k)
+        return total / (total - n_means) if total > n_means else 1.0
+
     def ledoit_wolf(self, k: int | None = None) -> float:
         """Return the Ledoit-Wolf share of class k, or of the pooled residuals."""
         weight = self.weights.sum() if k is None else self.weights[k]

@@ -49,6 +49,9 @@ class Dense(NamedTuple):
     values: FloatArray
     rotated: bool = False  # if so, rounding has spread from large variances to small
 
+    def whole(self) -> FloatArray:
+        return self.values
+
     def times(self, factor: float) -> "Dense":
         return self._replace(values=factor * self.values)
 
@@ -65,8 +68,7 @@ class Dense(NamedTuple):
     def whitener(self, shrinkage: float) -> Whitener:
         """Shrink toward the diagonal, add the floor if still singular, and invert."""
         variances = np.diag(self.values)
-        matrix = (1 - shrinkage) * self.values
-        np.fill_diagonal(matrix, variances)
+        matrix = shrink(self.values, shrinkage)
         floored = self._is_singular(matrix)
         if floored:
             np.fill_diagonal(matrix, variances + _floor(variances))
@@ -90,6 +92,9 @@ class Factored(NamedTuple):
     """The covariance F'F, held as F, which has fewer rows than columns."""
 
     values: FloatArray
+
+    def whole(self) -> FloatArray:
+        return self.values.T @ self.values
 
     def times(self, factor: float) -> "Factored":
         return Factored(np.sqrt(factor) * self.values)
@@ -121,6 +126,13 @@ class Factored(NamedTuple):
 
 
 Covariance: TypeAlias = Dense | Factored
+
+
+def shrink(matrix: FloatArray, shrinkage: float) -> FloatArray:
+    """Return the matrix moved that share of the way toward its diagonal."""
+    shrunk = (1 - shrinkage) * matrix
+    np.fill_diagonal(shrunk, np.diag(matrix))
+    return shrunk
 
 
 def informative_basis(pooled: Covariance, means: FloatArray) -> FloatArray | None:

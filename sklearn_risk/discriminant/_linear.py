@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.utils.validation import check_is_fitted
 
+from sklearn_risk._data.checks.parameters import check_integer
 from sklearn_risk._data.dask.transformer import LazyTransformerMixin
 from sklearn_risk._data.moments.arithmetic import ratio
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.discriminant._base import Discriminant
 from sklearn_risk.discriminant._classes import Classes, Coordinates
-from sklearn_risk.discriminant._covariance import informative_basis
+from sklearn_risk.discriminant._covariance import informative_basis, shrink
 from sklearn_risk.discriminant._statistics import Detail
 
 
@@ -43,6 +45,9 @@ class LinearDiscriminant(
     unbiased : bool, default=False
         Whether S is divided by n - K, as in R, instead of by n. Here n is the total
         weight and K the number of classes.
+    n_components : int, default=None
+        How many of Fisher's directions `transform` keeps, at most
+        ``min(n_classes - 1, n_features)``; None keeps all. Predictions use all.
 
     Attributes
     ----------
@@ -56,11 +61,17 @@ class LinearDiscriminant(
         The weighted class means; the overall mean for a class without weight.
     priors_ : ndarray of shape (n_classes,)
         The priors in use; 0 for a class without weight, which is never predicted.
+    covariance_ : ndarray of shape (n_features, n_features)
+        C, in the units of X, and without what is added to a singular one. It is
+        computed each time it is read.
+    scalings_ : ndarray of shape (n_features, n_directions)
+        All of Fisher's directions. `transform` is ``(X - m) @ scalings_``, cut to
+        `n_components` columns, where m is the weighted mean of the training rows.
     shrinkage_ : float
         The share in use.
     explained_variance_ratio_ : ndarray of shape (n_components,)
-        Each column of `transform`'s share of the variance between classes. There
-        are ``n_classes - 1`` columns, or as many as X has dimensions if fewer.
+        Each column of `transform`'s share of the variance between classes. By
+        default there are ``n_classes - 1``, or as many as X has dimensions if fewer.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -88,10 +99,38 @@ class LinearDiscriminant(
         priors: Any = None,
         shrinkage: float | str | None = None,
         unbiased: bool = False,
+        n_components: int | None = None,
     ) -> None:
         self.priors = priors
         self.shrinkage = shrinkage
         self.unbiased = unbiased
+        self.n_components = n_components
+
+    @property
+    def covariance_(self) -> FloatArray:
+        check_is_fitted(self)
+        pooled = self._raw_covariance(self._classes_for_covariances(1))
+        return shrink(pooled, self.shrinkage_)
+
+    @property
+    def scalings_(self) -> FloatArray:
+        check_is_fitted(self)
+        coordinates = Coordinates(*self._coordinates)
+        scalings = np.zeros((self.n_features_in_, len(self._axes)))
+        scalings[coordinates.columns] = (self._axes / coordinates.scale).T
+        return scalings
+
+    def _check_against_data(self) -> None:
+        super()._check_against_data()
+        if self.n_components is None:
+            return
+        most = min(len(self.classes_) - 1, self.n_features_in_)
+        # A single class has an error of its own.
+        if check_integer("n_components", self.n_components, 1) > most > 0:
+            raise ValueError(
+                f"n_components must be at most min(n_classes - 1, n_features), which "
+                f"is {most}; got {self.n_components}."
+            )
 
     def _solve(self, classes: Classes, live: Array) -> None:
         self.shrinkage_ = self._shrinkage(classes)
@@ -104,7 +143,11 @@ class LinearDiscriminant(
             self._caution_floor("The covariance within classes")
 
         whitened = whitener.whiten(means)
-        axes, self.explained_variance_ratio_ = _fisher_axes(whitened, classes.shares)
+        axes, ratios = _fisher_axes(whitened, classes.shares)
+        # Directions that were asked for, and that the data lacks, are zero.
+        missing = (0, max((self.n_components or 0) - len(axes), 0))
+        axes = np.pad(axes, (missing, (0, 0)))
+        self.explained_variance_ratio_ = np.pad(ratios, missing)[: self.n_components]
         slopes, axes = whitener.pull_back(whitened), whitener.pull_back(axes)
         if basis is not None:
             slopes, axes = slopes @ basis.T, axes @ basis.T
@@ -148,18 +191,19 @@ class LinearDiscriminant(
     def _transform(self, X: MatrixLike) -> FloatArray:
         X = self._checked(X)
         coordinates = Coordinates(*self._coordinates)
-        result = np.empty((len(X), len(self._axes)))
+        axes = self._axes[: self._n_features_out]
+        result = np.empty((len(X), len(axes)))
         with np.errstate(over="ignore", invalid="ignore"):
             for rows in row_slices(*X.shape):
-                result[rows] = coordinates.of(X[rows]) @ self._axes.T
+                result[rows] = coordinates.of(X[rows]) @ axes.T
             overflowed = ~np.isfinite(result).all(axis=1)
             Z, excess = coordinates.reduced(X[overflowed])
-            result[overflowed] = np.ldexp(Z @ self._axes.T, excess)
+            result[overflowed] = np.ldexp(Z @ axes.T, excess)
         return result
 
     @property
     def _n_features_out(self) -> int:
-        return len(self._axes)
+        return len(self.explained_variance_ratio_)
 
 
 def _fisher_axes(

@@ -14,6 +14,7 @@ from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.dask.blockwise import lazy_accuracy, map_rows
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.slices import row_slices
+from sklearn_risk._data.weightless import keep_last
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.discriminant._classes import Coordinates
@@ -57,14 +58,15 @@ class PosteriorClassifier(ClassifierMixin, Estimator, ABC):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The log-odds of ``classes_[1]``; with more than two classes, the
-            log-posteriors up to a term that all classes of a row share.
+            log-posteriors up to a term that all classes of a row share; a class of
+            prior 0 gets a finite score, far below the best.
         """
         if is_dask(X):
             return map_rows(self, "decision_function", X)
         scores, level = self._evaluate(X)
         if len(self.classes_) == 2:
             return scores[:, 1] - scores[:, 0]
-        return scores + level
+        return keep_last(scores + level, self.priors_ == 0)
 
     def predict(self, X: MatrixLike) -> Array:
         """Return each row's most probable class.

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._data.checks.memory import check_memory
@@ -14,6 +15,7 @@ from sklearn_risk.discriminant._covariance import (
     Covariance,
     Whitener,
     informative_basis,
+    shrink,
 )
 from sklearn_risk.discriminant._statistics import Detail
 
@@ -56,6 +58,9 @@ class QuadraticDiscriminant(Discriminant):
         The weighted class means; the overall mean for a class without weight.
     priors_ : ndarray of shape (n_classes,)
         The priors in use; 0 for a class without weight, which is never predicted.
+    covariance_ : ndarray of shape (n_classes, n_features, n_features)
+        Each C_k, in the units of X, and without what is added to a singular one; zero
+        for a class without weight. It is computed each time it is read.
     shrinkage_ : ndarray of shape (n_classes,)
         The share in use for each class; 0 for a class without weight.
     n_features_in_ : int
@@ -94,6 +99,18 @@ class QuadraticDiscriminant(Discriminant):
         self.shrinkage = shrinkage
         self.pooling = pooling
         self.unbiased = unbiased
+
+    @property
+    def covariance_(self) -> FloatArray:
+        check_is_fitted(self)
+        classes = self._classes_for_covariances(len(self.classes_))
+        pooling = float(self._fixed.pooling)
+        pooled = pooling * self._raw_covariance(classes)
+        result = np.zeros((len(self.classes_), *pooled.shape))
+        for k, position in enumerate(classes.present):
+            own = (1 - pooling) * self._raw_covariance(classes, k)
+            result[position] = shrink(own + pooled, self.shrinkage_[position])
+        return result
 
     def _detail(self) -> Detail:
         check_number("pooling", self.pooling, 0, 1)

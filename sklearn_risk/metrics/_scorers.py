@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.multiclass import OneVsRestClassifier
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from sklearn_risk._data.checks.costs import check_cost_matrix
@@ -15,11 +16,13 @@ from sklearn_risk._data.checks.labels import (
     sorted_classes,
 )
 from sklearn_risk._data.checks.weights import check_sample_weight
-from sklearn_risk._data.wrappers import unwrap
+from sklearn_risk._data.weightless import is_weightless
+from sklearn_risk._data.wrappers import parameters_at_fit, unwrap
+from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.losses import Loss, ZeroOne, get_loss
 from sklearn_risk.metrics._decisions import expected_cost
-from sklearn_risk.metrics._inputs import weighted_mean
+from sklearn_risk.metrics._inputs import mark_errors, weighted_mean
 from sklearn_risk.metrics._surrogates import empirical_risk
 
 
@@ -30,8 +33,11 @@ def risk_scorer(loss: str | Loss) -> "_Scorer":
     candidates that accuracy would tie. The logistic risk of several classes is the
     multinomial one, unless the estimator is one-vs-rest.
 
-    Rows of a class that the estimator never saw have no score. They are left out, with
-    a warning; the 0-1 loss counts them as errors.
+    The 0-1 loss counts the errors of ``predict``. The others need one score a class,
+    and refuse ``decision_function_shape="ovo"``.
+
+    Rows of a class that the estimator never saw, or that had no weight, have no score.
+    They are left out, with a warning; the 0-1 loss counts them as errors.
 
     Parameters
     ----------
@@ -131,28 +137,26 @@ class _RiskScorer(_Scorer):
         return f"risk_scorer({self.loss!r})"
 
     def _risk(self, estimator: Any, X: MatrixLike, y: Array, weights: Any) -> float:
-        if not hasattr(estimator, "decision_function"):
-            raise TypeError(
-                f"{self!r} needs scores, and {type(estimator).__name__} has no "
-                "decision_function. Use scoring='neg_log_loss' or cost_scorer."
-            )
-        scores = estimator.decision_function(X)
         classes = np.asarray(estimator.classes_)
         weights = check_sample_weight(weights, len(y))
-        seen = np.isin(y, classes)
+        if isinstance(self.loss, ZeroOne):
+            # Scores need not give the class: a threshold or votes may stand between.
+            predicted = np.asarray(estimator.predict(X))
+            if _are_among(predicted, classes).all():
+                _require_known_labels(y, weights, classes)
+                return weighted_mean(mark_errors(y, predicted), weights)
+        scores, model = self._scores(estimator, X), _scoring_model(estimator)
+        if (weightless := _weightless_classes(model, len(classes))).any():
+            scores, classes = np.asarray(scores)[:, ~weightless], classes[~weightless]
+        seen = _require_known_labels(y, weights, classes)
         unseen = ~seen & (weights > 0)
-        if not weights[seen].any():
-            raise ValueError(
-                f"y holds the labels {describe_labels(np.unique(y[unseen]))}, none of "
-                f"which is among the estimator's classes {describe_labels(classes)}."
-            )
         risk = empirical_risk(
             y,
             scores,
             loss=self.loss,
             sample_weight=weights * seen,
             labels=classes,
-            multi_class="ovr" if _is_one_vs_rest(estimator) else "auto",
+            multi_class="ovr" if _is_one_vs_rest(model) else "auto",
         )
         if not unseen.any():
             return risk
@@ -167,6 +171,20 @@ class _RiskScorer(_Scorer):
             stacklevel=3,
         )
         return risk
+
+    def _scores(self, estimator: Any, X: MatrixLike) -> Any:
+        if not hasattr(estimator, "decision_function"):
+            raise TypeError(
+                f"{self!r} needs scores, and {type(estimator).__name__} has no "
+                "decision_function. Use scoring='neg_log_loss' or cost_scorer."
+            )
+        shape = getattr(_scoring_model(estimator), "decision_function_shape", None)
+        if shape == "ovo" and len(estimator.classes_) > 2:
+            raise ValueError(
+                f"{self!r} needs one score a class, and decision_function_shape='ovo' "
+                "gives one for each pair of classes. Use decision_function_shape='ovr'."
+            )
+        return estimator.decision_function(X)
 
 
 class _CostScorer(_Scorer):
@@ -190,13 +208,47 @@ class _CostScorer(_Scorer):
         )
 
 
-def _is_one_vs_rest(estimator: Any) -> bool:
-    """Tell whether the model that gives the scores, inside any wrappers, is so."""
+def _are_among(labels: Array, classes: Array) -> Array:
+    # NumPy would compare a number with a string as text, or refuse to.
+    known = set(classes.tolist())
+    return np.array([label in known for label in labels.tolist()])
+
+
+def _require_known_labels(y: Array, weights: Array, classes: Array) -> Array:
+    """Tell which rows are of these classes; some row of weight must be."""
+    seen = _are_among(y, classes)
+    if not weights[seen].any():
+        raise ValueError(
+            f"y holds the labels {describe_labels(np.unique(y[weights > 0]))}, none of "
+            f"which is among the estimator's classes {describe_labels(classes)}."
+        )
+    return seen
+
+
+def _scoring_model(estimator: Any) -> Any:
+    """Return the model that gives the scores, inside any wrappers."""
     model = unwrap(estimator).final
+    # These make scores of their own.
+    if isinstance(model, OneVsRestClassifier | OneVsOneClassifier | AdaBoostClassifier):
+        return model
+    # A decision rule changes the predictions, so `unwrap` stops at it.
+    for name in ("final_estimator_", "estimator_", "estimator"):
+        if getattr(model, name, None) is not None:
+            return _scoring_model(getattr(model, name))
+    return model
+
+
+def _is_one_vs_rest(model: Any) -> bool:
     if isinstance(model, OneVsRestClassifier):
         return True
-    # A decision rule changes the predictions, so `unwrap` stops at it.
-    for name in ("estimator_", "estimator"):
-        if getattr(model, name, None) is not None:
-            return _is_one_vs_rest(getattr(model, name))
-    return getattr(model, "multi_class", None) == "ovr"
+    return getattr(parameters_at_fit(model), "multi_class", None) == "ovr"
+
+
+def _weightless_classes(model: Any, n_classes: int) -> Array:
+    """Tell which columns of scores merely hold a place, if two others are left."""
+    found = np.zeros(n_classes, dtype=bool)
+    if isinstance(model, Estimator) and hasattr(model, "priors_"):
+        found = model.priors_ == 0
+    elif isinstance(model, Estimator) and hasattr(model, "coef_"):
+        found = is_weightless(model.coef_, model.intercept_)
+    return found & (len(found) == n_classes and (~found).sum() > 1)

@@ -22,7 +22,7 @@ from sklearn_risk._data.indexing import take_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds._holdout import decisions
 from sklearn_risk.model_selection._diagnosis import Diagnosis
-from sklearn_risk.model_selection._learners import check_learner
+from sklearn_risk.model_selection._learners import check_learner, warn_if_frozen_inside
 from sklearn_risk.model_selection._reference import default_reference
 
 # A difference in error counts if it exceeds all of: this much, this many standard
@@ -49,7 +49,8 @@ def diagnose(
     It *overfits* if its validation error is well above its training error. It
     *underfits* if both errors are high. What is high depends on the noise in the
     labels, so they are compared with the error of a flexible reference learner on the
-    same folds. The thresholds are in :doc:`/diagnosis`.
+    same folds. A model that gives every row the same class underfits, whatever its
+    error. The thresholds are in :doc:`/diagnosis`.
 
     Parameters
     ----------
@@ -89,6 +90,7 @@ def diagnose(
     ('overfitting', 0.0)
     """
     check_learner("estimator", estimator)
+    warn_if_frozen_inside("estimator", estimator)
     refuse_dask("diagnose", X=X, y=y, groups=groups)
     y = check_labels("y", y)
     check_discrete(y)
@@ -113,21 +115,24 @@ def diagnose(
         reference_y = plain_y
     else:
         check_learner("reference", reference)
+        warn_if_frozen_inside("reference", reference)
         reference_X, reference_y = X, y
 
     parallel = Parallel(n_jobs=n_jobs, verbose=10 if verbose else 0)
 
-    def errors(learner: Any, X: MatrixLike, y: Array) -> tuple[_Errors, _Errors]:
+    def errors(learner: Any, X: MatrixLike, y: Array) -> tuple[_Errors, _Errors, int]:
         train, test = _Errors.none(units), _Errors.none(units)
-        mistakes = parallel(delayed(_mistakes)(learner, X, y, s[0]) for s in splits)
-        for wrong, (train_rows, test_rows) in zip(mistakes, splits, strict=True):
+        folds = parallel(delayed(_mistakes)(learner, X, y, s[0]) for s in splits)
+        for (wrong, _), (train_rows, test_rows) in zip(folds, splits, strict=True):
             train.add(wrong[train_rows], units[train_rows])
             test.add(wrong[test_rows], units[test_rows])
-        return train, test
+        return train, test, sum(is_constant for _, is_constant in folds)
 
-    train, test = errors(estimator, X, y)
+    train, test, n_constant = errors(estimator, X, y)
     rival = errors(reference, reference_X, reference_y)[1]
     verdict, reason, remedy = _judge(train, test, rival)
+    if 2 * n_constant > len(splits):
+        verdict, reason, remedy = _judge_constant(n_constant, len(splits), test, rival)
     return Diagnosis(
         verdict=verdict,
         reason=reason,
@@ -167,10 +172,26 @@ class _Errors:
         return float(np.linalg.norm(residuals) / self.seen.sum())
 
 
-def _mistakes(learner: Any, X: MatrixLike, y: Array, rows: Array) -> Array:
-    """Fit on `rows`, and mark every row of X that is misclassified."""
+def _mistakes(learner: Any, X: MatrixLike, y: Array, rows: Array) -> tuple[Array, bool]:
+    """Fit on `rows`. Mark the errors on all of X, and tell if it gets one class."""
     model = clone(learner).fit(take_rows(X, rows), y[rows])
-    return decisions(model, X, "error")[0] != y
+    predicted = decisions(model, X, "error")[0]
+    return predicted != y, bool(np.all(predicted == predicted[:1]))
+
+
+def _judge_constant(
+    n_constant: int, n_folds: int, test: _Errors, rival: _Errors
+) -> tuple[str, str, str]:
+    """Beside a rare class, such a model's error may be within a point of the best."""
+    return (
+        "underfitting",
+        f"The model is constant: in {n_constant} of {n_folds} folds it gives every row "
+        f"the same class. Its validation error is {test.mean:.1%}, and the reference "
+        f"learner's {rival.mean:.1%}.",
+        "Lower the penalty (alpha). If a class is rare, weigh it up with class_weight, "
+        "or choose a threshold with a decision rule. If neither helps, the features "
+        "may say little about the classes.",
+    )
 
 
 def _judge(train: _Errors, test: _Errors, rival: _Errors) -> tuple[str, str, str]:

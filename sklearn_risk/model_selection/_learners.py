@@ -1,5 +1,6 @@
 """The check of an estimator that is to be fitted several times."""
 
+import warnings
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
@@ -21,3 +22,16 @@ def check_learner(name: str, learner: Any) -> None:
             f"{name} must take features, not precomputed kernels or distances. Let it "
             "compute them itself."
         )
+
+
+def warn_if_frozen_inside(name: str, learner: Any) -> None:
+    """Warn of a part that the folds do not refit, so that it may know their rows."""
+    for part, value in learner.get_params().items():
+        if isinstance(value, FrozenEstimator):
+            warnings.warn(
+                f"{name} holds a FrozenEstimator, {part!r}, which no fold refits. If "
+                "it was fitted on these rows, the validation rows are not held out, "
+                "and their error is too low. Unfreeze it, or use other rows.",
+                stacklevel=3,
+            )
+            return

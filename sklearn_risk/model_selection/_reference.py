@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import check_array
 
+from sklearn_risk._data.checks.frames import densify, naming_columns
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.preprocessing import Standardizer
 
@@ -21,9 +22,13 @@ def default_reference(
         min_samples_leaf=max(1, round(n_samples ** (1 / 3) / 3)), random_state=0
     )
     try:
-        numbers = check_array(
-            X, accept_sparse="csr", dtype=float, ensure_all_finite="allow-nan"
-        )
+        with naming_columns("the random forest", X):
+            numbers = check_array(
+                densify(X, keeps_zeros=True),
+                accept_sparse="csr",
+                dtype=float,
+                ensure_all_finite="allow-nan",
+            )
     except (TypeError, ValueError) as error:
         steps = _preprocessing(estimator)
         if not steps:

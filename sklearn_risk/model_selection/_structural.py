@@ -12,6 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_risk._data.checks.frames import densify
 from sklearn_risk._data.checks.labels import (
     accuracy,
     check_discrete,
@@ -141,6 +142,7 @@ class StructuralRiskSearch(ClassifierMixin, MetaEstimatorMixin, Estimator):
         check_discrete(y)
         pos_label_index(None, sorted_classes("y", y))
 
+        X = densify(X, keeps_zeros=True)
         fits = Parallel(self.n_jobs, verbose=10 if self.verbose else 0)(
             delayed(_fit_and_bound)(
                 self.estimator, params, X, y, delta, len(candidates)

@@ -11,14 +11,14 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from sklearn_risk._data.checks.features import validate_features
+from sklearn_risk._data.checks.features import check_no_infinity, validate_features
+from sklearn_risk._data.checks.frames import column_names, densify, naming_columns
 from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
 from sklearn_risk._data.dask.blocks import Block, row_blocks
 from sklearn_risk._data.dask.blockwise import map_rows
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._data.dask.transformer import LazyTransformerMixin
-from sklearn_risk._data.slices import tiles
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import FloatArray, MatrixLike
 
@@ -55,8 +55,8 @@ class AffineScaler(Scaler, ABC):
         """Raise on a bad parameter."""
 
     @abstractmethod
-    def _refuse_sparse(self) -> None:
-        """Raise unless zeros stay zeros."""
+    def _objection_to_sparse(self, parameters: Any) -> str | None:
+        """Return why zeros do not stay zeros under these parameters, if they do not."""
 
     @abstractmethod
     def _summary(self) -> Any:
@@ -94,6 +94,7 @@ class AffineScaler(Scaler, ABC):
         self.__dict__.pop("multiplier_", None)
         summary, weight = self._read(X, sample_weight, reset=True)
         check_total_weight(weight)
+        self._fix_parameters()
         self._store(summary)
         return self
 
@@ -118,6 +119,7 @@ class AffineScaler(Scaler, ABC):
         """
         first = not self.__sklearn_is_fitted__()
         summary, _ = self._read(X, sample_weight, reset=first)
+        self._fix_parameters()
         self._store(summary if first else self._merge(self._summary(), summary))
         return self
 
@@ -138,20 +140,23 @@ class AffineScaler(Scaler, ABC):
         if is_dask(X):
             return map_rows(self, "inverse_transform", X)
         # Names are not checked: `transform` may well have dropped them.
-        X = check_array(self._admit(X), input_name="X", **_CHECKS)
+        names, X = column_names(X), self._admit(X, self._fixed)
+        with naming_columns(type(self).__name__, X):
+            X = check_array(X, input_name="X", **_CHECKS)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._backward(_without_infinity(X))
+        check_no_infinity(X, names)
+        return self._backward(X)
 
     def _transform(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self)
-        return self._forward(self._check(X, reset=False))
+        return self._forward(self._check(X, self._fixed, reset=False))
 
-    def _check(self, X: MatrixLike, reset: bool) -> MatrixLike:
-        X = self._admit(X)
+    def _check(self, X: MatrixLike, parameters: Any, reset: bool) -> MatrixLike:
+        X = self._admit(X, parameters)
         # On small arrays scikit-learn's full check takes longer than the scaling.
         is_ready = (
             type(X) is np.ndarray
@@ -162,12 +167,16 @@ class AffineScaler(Scaler, ABC):
         X = validate_features(
             self, X, reset=reset, skip_check_array=is_ready, **_CHECKS
         )
-        return _without_infinity(X)
+        check_no_infinity(X, getattr(self, "feature_names_in_", None))
+        return X
 
-    def _admit(self, X: MatrixLike) -> MatrixLike:
-        if sparse.issparse(X):
-            self._refuse_sparse()
-        return own_copy_if_sparse(X)
+    def _admit(self, X: MatrixLike, parameters: Any) -> MatrixLike:
+        if type(X) is np.ndarray:
+            return X
+        objection = self._objection_to_sparse(parameters)
+        if objection and sparse.issparse(X):
+            raise TypeError(objection)
+        return own_copy_if_sparse(densify(X, keeps_zeros=not objection))
 
     def _read(self, X: MatrixLike, sample_weight: Any, reset: bool) -> tuple[Any, Any]:
         """Return the summary of X, and whether any of its rows has weight."""
@@ -179,7 +188,7 @@ class AffineScaler(Scaler, ABC):
             )
             return reduce_blocks(blocks, summarize, partial(_merge_blocks, self._merge))
         refuse_dask_beside_array(self, sample_weight=sample_weight)
-        X = self._check(X, reset)
+        X = self._check(X, self, reset)
         if sample_weight is not None:
             sample_weight = check_sample_weight(
                 sample_weight, X.shape[0], allow_all_zero=True
@@ -193,21 +202,6 @@ class AffineScaler(Scaler, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _without_infinity(X: MatrixLike) -> MatrixLike:
-    pieces = [X.data] if sparse.issparse(X) else (X[at] for at in tiles(X, 2**18))
-    if any(np.isinf(piece).any() for piece in pieces):
-        if sparse.issparse(X):
-            entries = X.tocoo()
-            column = entries.col[np.isinf(entries.data).argmax()]
-        else:
-            column = np.isinf(X).any(axis=0).argmax()
-        raise ValueError(
-            f"X contains infinity in column {column}; replace it with a number, or "
-            "with NaN."
-        )
-    return X
 
 
 def _summarize_block(summarize: Callable, block: Block) -> tuple[Any, bool]:

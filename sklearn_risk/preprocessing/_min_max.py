@@ -102,8 +102,8 @@ class MinMaxNormalizer(AffineScaler):
             raise ValueError(message)
         return low, high
 
-    def _refuse_sparse(self) -> None:
-        raise TypeError(
+    def _objection_to_sparse(self, parameters: Any) -> str:
+        return (
             "MinMaxNormalizer would make sparse X dense; pass X.toarray(), or use "
             "Standardizer(with_mean=False) or UnitNormalizer."
         )
@@ -141,9 +141,9 @@ class MinMaxNormalizer(AffineScaler):
             steps += [(np.multiply, (high - low) * ones), (np.add, low * ones)]
         else:
             steps += [(partial(_interpolate, low), high * ones)]
-        if self.clip:
+        if clip := self._fixed.clip:
             steps += [(np.maximum, low * ones), (np.minimum, high * ones)]
-        with np.errstate(over="ignore" if self.clip else None):
+        with np.errstate(over="ignore" if clip else None):
             return map_columns(X, steps)
 
     def _backward(self, X: Array) -> Array:

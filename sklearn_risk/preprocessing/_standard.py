@@ -1,5 +1,7 @@
 """Scaling to mean 0 and variance 1."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
@@ -69,12 +71,12 @@ class Standardizer(AffineScaler):
         check_flag("with_mean", self.with_mean)
         check_flag("with_std", self.with_std)
 
-    def _refuse_sparse(self) -> None:
-        if self.with_mean:
-            raise TypeError(
-                "Centring would make sparse X dense; pass with_mean=False, or "
-                "X.toarray()."
-            )
+    def _objection_to_sparse(self, parameters: Any) -> str | None:
+        if not parameters.with_mean:
+            return None
+        return (
+            "Centring would make sparse X dense; pass with_mean=False, or X.toarray()."
+        )
 
     def _summary(self) -> Moments:
         return Moments(**self._moments)

@@ -69,11 +69,12 @@ class UnitNormalizer(Scaler):
         self : object
             The normalizer.
         """
-        self._exponent()
+        _exponent(self.norm)
         if is_dask(X):
             row_blocks(self, X)
         else:
             self._check(X, reset=True)
+        self._fix_parameters()
         return self
 
     def _transform(self, X: MatrixLike) -> MatrixLike:
@@ -95,21 +96,24 @@ class UnitNormalizer(Scaler):
         return X
 
     def _exponent(self) -> float:
-        norm = self.norm
-        if isinstance(norm, str) and norm in NAMED_NORMS:
-            return NAMED_NORMS[norm]
-        if isinstance(norm, Real) and not isinstance(norm, bool) and float(norm) >= 1:
-            return float(norm)
-        raise ValueError(
-            "norm must be a number of at least 1, numpy.inf, 'l1', 'l2' or 'max'; "
-            f"got {norm!r}."
-        )
+        return _exponent(self._fixed.norm)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.requires_fit = False
         return tags
+
+
+def _exponent(norm: Any) -> float:
+    if isinstance(norm, str) and norm in NAMED_NORMS:
+        return NAMED_NORMS[norm]
+    if isinstance(norm, Real) and not isinstance(norm, bool) and float(norm) >= 1:
+        return float(norm)
+    raise ValueError(
+        "norm must be a number of at least 1, numpy.inf, 'l1', 'l2' or 'max'; "
+        f"got {norm!r}."
+    )
 
 
 def _normalize(X: Array, p: float) -> Array:

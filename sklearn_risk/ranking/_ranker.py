@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from sklearn_risk._data.checks.features import check_finite
+from sklearn_risk._data.checks.frames import column_names
 from sklearn_risk._data.checks.labels import check_labels, number_labels, require_y
 from sklearn_risk._data.checks.parameters import (
     check_choice,
@@ -148,6 +149,8 @@ class PairwiseRanker(Estimator):
             type(self).__name__ if self.verbose else None,
         )
         refuse_dask(type(self).__name__, X=X)
+        # A failed fit must not pair the old coefficients with other features.
+        self.__dict__.pop("coef_", None)
         X = check_features(self, X, reset=True)
         check_finite(X)
         classes, pairs = self._find_pairs(X.shape[0], y, sample_weight, query)
@@ -266,13 +269,19 @@ def _encode(name: str, values: Any, n_samples: int) -> tuple[Array, Array]:
 
 
 def _check_category_order(y: Any) -> None:
-    """Refuse a pandas or polars column whose declared order would be lost."""
+    """Refuse a column whose declared order would be lost."""
+    if len(names := column_names(y) or []) == 1:
+        y = y[names[0]]
     dtype = getattr(y, "dtype", None)
     if getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum":
         categories = list(y.dtype.categories)
-        if categories != sorted(categories):
-            raise ValueError(
-                f"y declares the order {categories}, but labels are ranked in sorted "
-                "order. Pass its integer codes instead: y.cat.codes in pandas, "
-                "y.to_physical() in polars."
-            )
+    elif getattr(getattr(y, "type", None), "ordered", False):  # Arrow
+        categories = y.unique().dictionary.to_pylist()
+    else:
+        return
+    if categories != sorted(categories):
+        raise ValueError(
+            f"y declares the order {categories}, but labels are ranked in sorted "
+            "order. Pass its integer codes instead: y.cat.codes in pandas, "
+            "y.to_physical() in polars."
+        )

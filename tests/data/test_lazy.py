@@ -24,6 +24,7 @@ from sklearn_risk import (
 from sklearn_risk._data.dask.blocks import find_classes, row_blocks
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask
 from tests.discriminant.helpers import make_classes
+from tests.sweeps import sampled
 
 X, y = make_classes()
 X, y = X[np.argsort(y)], np.sort(y)  # so that most blocks hold a single class
@@ -92,17 +93,19 @@ def assert_like_in_memory(estimator, store):
         assert score == pytest.approx(expected.score(plain_X, y, WEIGHTS))
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.parametrize("estimator", sampled(ESTIMATORS, 3), ids=repr)
 @pytest.mark.parametrize("store", [uneven, unknown, partitioned])
 def test_same_as_in_memory_and_lazy(estimator, store):
     assert_like_in_memory(estimator, store)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS[:5], ids=repr)
 def test_on_a_cluster(dask_client, estimator):
     assert_like_in_memory(estimator, uneven)
 
 
+@pytest.mark.slow
 def test_the_cluster_is_the_default_only_on_request(dask_cluster):
     assert dask.config.get("scheduler", None) is None
 
@@ -178,14 +181,17 @@ def test_a_pipeline_on_a_filtered_frame_with_text_labels(dtype, output):
 
 @pytest.mark.parametrize(
     "reorder",
-    [
-        lambda table: table.shuffle("key"),
-        lambda table: table.set_index("key"),
-        lambda table: table.sort_values("key"),
-        lambda table: table.merge(
-            dd.from_pandas(pd.DataFrame({"key": range(7)}), 3), broadcast=False
-        ),
-    ],
+    sampled(
+        [
+            lambda table: table.shuffle("key"),
+            lambda table: table.set_index("key"),
+            lambda table: table.sort_values("key"),
+            lambda table: table.merge(
+                dd.from_pandas(pd.DataFrame({"key": range(7)}), 3), broadcast=False
+            ),
+        ],
+        6,
+    ),
     ids=["shuffle", "set_index", "sort_values", "merge"],
 )
 @pytest.mark.parametrize("outputs", [["default"], ["pandas"], ["default", "pandas"]])
@@ -299,6 +305,7 @@ def test_detection_and_refusal():
         refuse_dask("Ranking", X=X, y=uneven(y))
 
 
+@pytest.mark.slow
 def test_dask_is_not_imported_for_data_in_memory():
     script = (
         "import sys; from sklearn_risk import Standardizer;"

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn_risk.distributions import GaussianClasses, LogisticModel
 from sklearn_risk.losses import get_loss
 from tests.distributions.test_problems import PROBLEMS, SKEWED, every_problem
+from tests.sweeps import sampled
 
 
 class Halfspace:
@@ -91,12 +92,15 @@ def test_a_threshold_off_zero_is_not_mistaken_for_the_sign():
 @every_problem
 @pytest.mark.parametrize(
     "model",
-    [
-        DecisionTreeClassifier(max_depth=4, random_state=0),
-        make_pipeline(MinMaxScaler(clip=True), LinearDiscriminantAnalysis()),
-        make_pipeline(PolynomialFeatures(), LogisticRegression(solver="newton-cg")),
-        DummyClassifier(),
-    ],
+    sampled(
+        [
+            DecisionTreeClassifier(max_depth=4, random_state=0),
+            make_pipeline(MinMaxScaler(clip=True), LinearDiscriminantAnalysis()),
+            make_pipeline(PolynomialFeatures(), LogisticRegression(solver="newton-cg")),
+            DummyClassifier(),
+        ],
+        4,
+    ),
     ids=["tree", "clipped", "quadratic", "constant"],
 )
 def test_nonlinear_risks_match_a_large_sample(problem, model):
@@ -128,7 +132,7 @@ def test_a_model_that_missed_a_class():
     assert problem.plug_in_bound(model) == pytest.approx(1.6, abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", sampled(range(6), 3))
 def test_best_halfspace_matches_brute_force(seed):
     rng = np.random.default_rng(seed)
     roots = rng.normal(size=(2, 2, 2))
@@ -155,6 +159,7 @@ def test_linear_problems_have_no_approximation_error(name):
     assert parts.risk == pytest.approx(problem.risk(model))
 
 
+@pytest.mark.slow
 def test_best_linear_rule_for_three_classes():
     # A distant third class leaves the other two with their binary problem.
     covariances = [SKEWED, np.eye(2), np.eye(2)]

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from sklearn_risk.distributions import GaussianClasses, LogisticModel
 from sklearn_risk.losses import get_loss
+from tests.sweeps import sampled
 
 SKEWED = np.array([[2.0, 0.6], [0.6, 0.5]])
 PROBLEMS = {
@@ -39,7 +40,7 @@ def test_sample_follows_the_posterior_and_the_bayes_risk(problem):
     assert rejecting == pytest.approx(problem.bayes_risk(reject_cost=0.2), abs=slack)
 
 
-@pytest.mark.parametrize("name", ["shared", "unequal", "logistic"])
+@pytest.mark.parametrize("name", sampled(["shared", "unequal", "logistic"], 3))
 def test_binary_rules_reach_their_bayes_risks_on_a_sample(name):
     problem = PROBLEMS[name]
     X, y = problem.sample(200_000, random_state=np.random.default_rng(1))
@@ -117,7 +118,9 @@ def test_logistic_auc_matches_a_fine_grid():
     assert LogisticModel([2.0], -1).bayes_auc() == pytest.approx(expected, abs=1e-7)
 
 
-@pytest.mark.parametrize(("d", "accuracy"), [(1, 1e-6), (5, 1e-4), (40, 1e-3)])
+@pytest.mark.parametrize(
+    ("d", "accuracy"), sampled([(1, 1e-6), (5, 1e-4), (40, 1e-3)], 3, unpack=True)
+)
 def test_sobol_accuracy_on_concentric_classes(d, accuracy):
     problem = GaussianClasses(np.zeros((2, d)), [np.eye(d), 2 * np.eye(d)])
     boundary = 2 * d * np.log(2)

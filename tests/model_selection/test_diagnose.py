@@ -25,13 +25,14 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn_risk import Standardizer
 from sklearn_risk.model_selection import diagnose
 from tests.bounds.helpers import gaussian_classes
+from tests.sweeps import sampled
 
 X, Y = gaussian_classes().sample(203, 0)
 CIRCLES = make_circles(200, noise=0.1, factor=0.5, random_state=0)
 QUICK = {"reference": GaussianNB()}
 
 
-@pytest.mark.parametrize("bayes_risk", [0.02, 0.3, 0.499])
+@pytest.mark.parametrize("bayes_risk", sampled([0.02, 0.3, 0.499], 3))
 def test_irreducible_noise_is_not_underfitting(bayes_risk):
     X, y = gaussian_classes(3, bayes_risk).sample(600, 0)
     diagnosis = diagnose(RidgeClassifier(), X, y, cv=2)

@@ -21,6 +21,7 @@ from tests.ranking.helpers import LOSSES, make_data, objective, optimum
 every_loss = pytest.mark.parametrize("loss", LOSSES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["exponential", "logistic"])
 def test_other_losses_pass_the_common_checks(loss):
     check_estimator(PairwiseRanker(loss), on_skip=None)

@@ -1,7 +1,5 @@
 """Checks of X, with errors that name the column at fault."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,49 +7,46 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.utils.validation import check_array, validate_data
 
+from sklearn_risk._data.checks.frames import column_names, densify, naming_columns
+from sklearn_risk._data.slices import tiles
 from sklearn_risk._typing import MatrixLike
 
 
 def validate_features(estimator: Any, X: MatrixLike, *y: Any, **checks: Any) -> Any:
     """Do as scikit-learn's `validate_data`, but name a column that is not numbers."""
+    X = densify(X, keeps_zeros=bool(checks.get("accept_sparse")))
     with naming_columns(type(estimator).__name__, X):
         return validate_data(estimator, X, *y, **checks)
 
 
-def column_names(X: Any) -> list[Any] | None:
-    """Return the columns of a pandas or polars frame or an Arrow table, else None."""
-    names = getattr(X, "column_names", getattr(X, "columns", None))
-    return None if names is None else list(names)
+def as_dense_table(
+    owner: str, X: MatrixLike, dtype: Any, *, allow_nan: bool = False
+) -> Any:
+    """Return X as a finite array, where no estimator records its names."""
+    names, X = column_names(X), densify(X, keeps_zeros=False)
+    with naming_columns(owner, X):
+        X = check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+    if allow_nan:
+        check_no_infinity(X, names)
+    else:
+        check_finite(X, names)
+    return X
 
 
-@contextmanager
-def naming_columns(owner: str, X: Any) -> Iterator[None]:
-    """If the block fails to convert a frame, name the column at fault."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        for position, name in enumerate(column_names(X) or ()):
-            column = X.iloc[:, position] if hasattr(X, "iloc") else X[name]
-            if (value := _first_non_number(column)) is not None:
-                raise ValueError(
-                    f"Column {name!r} of X holds {value!r}, and {owner} needs numbers. "
-                    "Encode or drop the column first, for example with a "
-                    "ColumnTransformer."
-                ) from error
-        raise
-
-
-def _first_non_number(column: Any) -> Any:
-    values = np.asarray(column)
-    if values.dtype.kind in "Mm" and values.size:
-        return values.flat[0]
-    if values.dtype.kind in "OSUT":
-        for value in values.ravel().tolist():
-            try:
-                float(0 if value is None else value)
-            except (TypeError, ValueError):
-                return value
-    return None
+def check_no_infinity(X: Any, names: Any = None) -> None:
+    """Raise on infinity in an array or sparse matrix, but let NaN pass."""
+    pieces = [X.data] if sparse.issparse(X) else (X[at] for at in tiles(X, 2**18))
+    if not any(np.isinf(piece).any() for piece in pieces):
+        return
+    if sparse.issparse(X):
+        entries = X.tocoo()
+        column = entries.col[np.isinf(entries.data).argmax()]
+    else:
+        column = np.isinf(X).any(axis=0).argmax()
+    raise ValueError(
+        f"X contains infinity in column {_column(column, names)}; replace it with a "
+        "number, or with NaN."
+    )
 
 
 def check_finite_array(values: Any, **checks: Any) -> Any:
@@ -82,6 +77,10 @@ def check_finite(X: Any, names: Any = None) -> None:
         value = X[row, column]
     raise ValueError(
         f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} in column "
-        f"{column if names is None else repr(names[column])}. Drop such rows, or "
-        "fill them in first, for example with a SimpleImputer."
+        f"{_column(column, names)}. Drop such rows, or fill them in first, for example "
+        "with a SimpleImputer."
     )
+
+
+def _column(position: Any, names: Any) -> str:
+    return str(position) if names is None else repr(names[position])

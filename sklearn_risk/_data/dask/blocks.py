@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.features import as_dense_table, check_finite_array
 from sklearn_risk._data.checks.labels import check_discrete, check_labels
 from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.dask.detection import is_dask
@@ -56,7 +56,9 @@ def row_blocks(
                 continue
         sizes = sizes or _count_rows(parts)
         columns.append(_cut(name, values, sizes))
-    check = delayed(partial(_checked_block, allow_nan=allow_nan))
+    check = delayed(
+        partial(_checked_block, owner=type(estimator).__name__, allow_nan=allow_nan)
+    )
     return [check(*pieces) for pieces in zip(parts, *columns, strict=True)]
 
 
@@ -137,14 +139,11 @@ def _take(skip: int, size: int, *parts: Any) -> Array:
     return np.concatenate([np.asarray(part) for part in filled])[skip : skip + size]
 
 
-def _checked_block(X: Any, y: Any, sample_weight: Any, *, allow_nan: bool) -> Block:
+def _checked_block(
+    X: Any, y: Any, sample_weight: Any, *, owner: str, allow_nan: bool
+) -> Block:
     if len(X):
-        X = check_finite_array(
-            X,
-            dtype=[np.float64, np.float32],
-            ensure_all_finite="allow-nan" if allow_nan else True,
-            input_name="X",
-        )
+        X = as_dense_table(owner, X, [np.float64, np.float32], allow_nan=allow_nan)
     else:
         X = np.empty(X.shape)
     for name, values in (("y", y), ("sample_weight", sample_weight)):
