@@ -3,16 +3,22 @@
 from sklearn_risk import (
     bounds,
     distributions,
+    inspection,
     losses,
     metrics,
     model_selection,
+    monitoring,
     penalties,
 )
 from sklearn_risk.decision import (
     CertifiedClassifier,
+    ConformalClassifier,
+    ConformalRegressor,
     MassConstrainedClassifier,
     NeymanPearsonClassifier,
     PlugInClassifier,
+    PrecisionFloorClassifier,
+    RecallFloorClassifier,
     RejectOptionClassifier,
     SelectiveClassifier,
 )
@@ -30,13 +36,17 @@ __version__ = "0.1.0"
 
 __all__ = [
     "CertifiedClassifier",
+    "ConformalClassifier",
+    "ConformalRegressor",
     "LinearDiscriminant",
     "MassConstrainedClassifier",
     "MinMaxNormalizer",
     "NeymanPearsonClassifier",
     "PairwiseRanker",
     "PlugInClassifier",
+    "PrecisionFloorClassifier",
     "QuadraticDiscriminant",
+    "RecallFloorClassifier",
     "RegularizedRegressor",
     "RejectOptionClassifier",
     "SelectiveClassifier",
@@ -46,9 +56,11 @@ __all__ = [
     "UnitNormalizer",
     "bounds",
     "distributions",
+    "inspection",
     "losses",
     "metrics",
     "model_selection",
+    "monitoring",
     "penalties",
     "regularization_path",
 ]

@@ -25,10 +25,14 @@ DOC = Path(__file__).parents[1] / "doc"
 
 # The checks fit on a few rows, often of noise, which these warnings rightly report.
 EXPECTED_WARNINGS = {
+    "ConformalClassifier": "coverage=.* needs .* held-out rows",
+    "ConformalRegressor": "coverage=.* needs .* held-out rows",
     "LinearDiscriminant": "The covariance within classes is singular",
     "MassConstrainedClassifier": "Only .* of the rows are flagged",
     "NeymanPearsonClassifier": "max_fpr=.* needs .* held-out negatives",
+    "PrecisionFloorClassifier": "No threshold could be certified",
     "QuadraticDiscriminant": "The covariance of .* is singular",
+    "RecallFloorClassifier": "min_recall=.* needs .* held-out positives",
     "SelectiveClassifier": "No threshold could be certified",
     "SurrogateClassifierCV": "The best alpha, .* weak end|The least populated class",
 }

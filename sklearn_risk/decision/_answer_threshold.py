@@ -1,9 +1,26 @@
 """The lowest confidence at which the error among answers is provably small.
 
 The error among answers need not be monotone in the threshold, so a scan that keeps
-the best passing threshold is invalid. Testing thresholds in a fixed order, and stopping
-at the first failure, is valid but fragile: a few errors among the most confident rows
-end it. So there are J runs of exact binomial tests, each towards lower thresholds.
+the best passing threshold is invalid. Two valid searches share delta, and the lower
+threshold is kept. The first is the stronger while few rows qualify, the second once
+many do. A threshold is bad if its true error exceeds the cap r.
+
+**A boundary** is a set of pairs (n, k) such that a coin of bias r shows at most k
+errors in its first n tosses, for any of them, with probability at most delta. A
+threshold passes if, for some pair, it answers at most k rows wrongly and at least
+n - k rightly.
+
+Proof. Let A(t) and B(t) be the population's shares of wrong and of right answers above
+t, ties broken at random. Make a wrong row at t an error at time A(t) / r, and a right
+one a success at time B(t) / (1 - r), as long as that is below 1. Let the rows left over
+fill up the other kind, so that both are spread evenly over (0, 1). In the order of time
+the rows are then tosses of the coin. A bad t has B(t) / (1 - r) < A(t) / r, so up to
+the time min(A(t) / r, 1) the coin has no more errors than t, and no fewer successes.
+If t passes, the coin has therefore met the boundary.
+
+**Runs.** Testing thresholds in a fixed order, and stopping at the first failure, is
+valid but fragile: a few errors among the most confident rows end it. So there are J
+runs of exact binomial tests, each towards lower thresholds.
 
 Run j starts at the population's threshold u_j that answers a pre-set share of rows.
 It is unknown, but the number of rows above it is binomial, so a small part of delta
@@ -18,22 +35,22 @@ Over the distinct t these levels add up to at most J a.
 """
 
 import itertools
-import math
 
 import numpy as np
 from scipy.stats import binom
 
 from sklearn_risk._typing import Array
 from sklearn_risk.bounds._beta import beta_upper_quantile
+from sklearn_risk.decision._order_statistics import n_spare, rows_needed
 from sklearn_risk.decision._scores import Scores
 
+# The boundary covers this multiple of the fewest rows that can prove the cap.
+_HORIZON = 16
+_N_LOOKS = 200
+# Where there are more rows, its part of delta is the part that it covers, within these.
+_DELTA_FOR_BOUNDARY = 0.15, 0.5
 _LARGEST_STEP = 2.0
 _DELTA_FOR_WINDOWS = 0.1
-
-
-def rows_needed(rate: float, delta: float) -> int:
-    """Return the fewest rows that, with no error among them, prove a rate."""
-    return math.ceil(math.log(delta) / math.log1p(-rate) * (1 - 1e-12))
 
 
 def answer_threshold(
@@ -44,10 +61,87 @@ def answer_threshold(
     This holds with probability ``1 - delta`` over i.i.d. rows. The threshold is -inf
     if every row may be answered, and inf if none may.
     """
+    n_rows, fewest = len(wrong), rows_needed(max_error, delta)
+    if n_rows < fewest:
+        return np.inf
     order = np.argsort(-confidence.values)
-    ranked = confidence.values[order]
-    n_answered = np.append(np.flatnonzero(np.diff(ranked)) + 1, len(ranked))
-    p_values = binom.cdf(wrong[order].cumsum()[n_answered - 1], n_answered, max_error)
+    ranked, wrong = confidence.take(order), wrong[order]
+    horizon = _HORIZON * fewest
+    if n_rows <= horizon:
+        return _by_boundary(ranked, wrong, *boundary(n_rows, max_error, delta))
+    part = float(np.clip(horizon / n_rows, *_DELTA_FOR_BOUNDARY))
+    return min(
+        _by_boundary(ranked, wrong, *boundary(horizon, max_error, part * delta)),
+        _by_runs(ranked, wrong, max_error, (1 - part) * delta),
+    )
+
+
+def explain_failure(
+    confidence: Scores, wrong: Array, max_error: float, delta: float, rows: str
+) -> str:
+    """Say why `answer_threshold` found none; `rows` is what to call them."""
+    fewest = rows_needed(max_error, delta)
+    needs = f"That needs at least {fewest:,} {rows} with no error"
+    if len(wrong) < fewest:
+        return f"{needs}, and there are {len(wrong):,} in all."
+    order = np.argsort(-confidence.values)
+    n_taken = _ends_of_ties(confidence.values[order])
+    n_taken = n_taken[n_taken >= fewest]
+    n_wrong = wrong[order].cumsum()[n_taken - 1]
+    best = np.lexsort([n_wrong / n_taken, binom.cdf(n_wrong, n_taken, max_error)])[0]
+    n, k = int(n_taken[best]), int(n_wrong[best])
+    if k <= n_spare(n, max_error, delta):
+        verdict = "would do for a threshold fixed beforehand, but not for one chosen"
+    elif k < max_error * n:
+        verdict = f"is within {100 * max_error:g}%, but on too few rows to prove it"
+    else:
+        verdict = f"is not within {100 * max_error:g}%, so the scores are too poor"
+    return (
+        f"{needs}, and more for each error. The most promising threshold takes {n:,} "
+        f"of the {len(wrong):,}, with {k:,} wrong. That {verdict}."
+    )
+
+
+def boundary(horizon: int, max_error: float, delta: float) -> tuple[Array, Array]:
+    """Return the n and k of a boundary, which spends delta evenly in log n."""
+    first = min(rows_needed(max_error, delta), horizon)
+    looks = np.unique(np.geomspace(first, horizon, _N_LOOKS).round().astype(np.int64))
+    budgets = delta * (np.log(2 * looks / first) / np.log(2 * looks[-1] / first))
+    # With more errors than a lone test of all rows allows, no pair is ever met.
+    counts = np.arange(n_spare(horizon, max_error, delta) + 1)
+    if not counts.size:
+        return counts, counts
+    steps = binom.pmf(counts, np.diff(looks, prepend=0)[:, np.newaxis], max_error)
+    # The chance of each number of errors so far, with the boundary not yet met.
+    chances, spent, allowed = np.ones(1), 0.0, []
+    for step, budget in zip(steps, budgets, strict=True):
+        chances = np.convolve(chances, step)[: len(counts)]
+        n_met = np.count_nonzero(spent + chances.cumsum() <= budget)
+        spent += chances[:n_met].sum()
+        chances[:n_met] = 0
+        allowed.append(n_met - 1)
+    k, first_looks = np.unique(allowed, return_index=True)
+    return looks[first_looks][k >= 0], k[k >= 0]
+
+
+def _by_boundary(ranked: Scores, wrong: Array, n: Array, k: Array) -> float:
+    thresholds = np.append(ranked.just_above(ranked.values), -np.inf)
+    n_answered = np.searchsorted(-ranked.values, -thresholds)
+    n_wrong = np.append(0, wrong.cumsum())[n_answered]
+    # For each pair, the fewest right answers that it or a later one asks for.
+    fewest = np.minimum.accumulate(np.append(n - k, np.inf)[::-1])[::-1]
+    passes = n_answered - n_wrong >= fewest[np.searchsorted(k, n_wrong)]
+    return float(thresholds[passes].min(initial=np.inf))
+
+
+def _ends_of_ties(ranked: Array) -> Array:
+    return np.append(np.flatnonzero(np.diff(ranked)) + 1, len(ranked))
+
+
+def _by_runs(confidence: Scores, wrong: Array, max_error: float, delta: float) -> float:
+    ranked = confidence.values
+    n_answered = _ends_of_ties(ranked)
+    p_values = binom.cdf(wrong.cumsum()[n_answered - 1], n_answered, max_error)
 
     begins, ends, level = _windows(len(wrong), max_error, delta)
     n_passed = np.searchsorted(ends, n_answered)

@@ -1,5 +1,6 @@
 """A classifier that bounds its own risk on rows it keeps from training."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -124,7 +125,7 @@ class CertifiedClassifier(TransparentRule):
         held_out = self._fit_and_hold_out(X, y, groups, params)
         if self._is_frozen():
             self._seen_rows = None  # they changed no prediction
-        self.certificate_ = certify_holdout(
+        certificate = certify_holdout(
             self.estimator_,
             held_out.X,
             held_out.y,
@@ -136,6 +137,8 @@ class CertifiedClassifier(TransparentRule):
             n_candidates=1,
             classes=self.classes_,
         )
+        notes = (*self._doubts, *certificate.notes)
+        self.certificate_ = replace(certificate, notes=notes)
         return self
 
     def predict(self, X: MatrixLike) -> Array:

@@ -2,18 +2,20 @@
 
 import math
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import precision_score
 from sklearn.utils import Tags
 
+from sklearn_risk._data.checks.groups import number_groups
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._data.checks.weights import relative_weights
-from sklearn_risk._data.indexing import take_fit_rows
-from sklearn_risk._typing import Array, FloatArray, MatrixLike
+from sklearn_risk._data.indexing import take_fit_rows, take_rows
+from sklearn_risk._typing import Array, FloatArray, MatrixLike, RandomStateLike
 from sklearn_risk.decision._base.flagging import FlaggingRule
+from sklearn_risk.decision._base.holdout import Holdout, Split
+from sklearn_risk.decision._base.split import check_holdout
 from sklearn_risk.decision._scores import Scores
 
 # 0.29 * 100 is 28.999999999999996, and must buy 29 rows.
@@ -22,7 +24,7 @@ _ROUND_UP = 1 + 1e-13
 _SPENT_ENOUGH = 0.9
 
 
-class MassConstrainedClassifier(FlaggingRule):
+class MassConstrainedClassifier(FlaggingRule, Holdout):
     """Flag the share `mass` of rows that score highest.
 
     The threshold lies just above an order statistic of the scores of the rows given
@@ -30,7 +32,7 @@ class MassConstrainedClassifier(FlaggingRule):
     If the scores rise with the true η, no rule that flags this share has a lower
     error or a higher precision. On new rows `predict` flags about that share, and
     `select` exactly. An estimator that overfits, such as a forest, scores its training
-    rows unlike new ones: freeze it, and fit the rule on fresh rows.
+    rows unlike new ones: give a `holdout`, or freeze it and fit the rule on fresh rows.
 
     `score` is the precision of `predict`, so a search maximises it to tune the
     estimator. Do not search `mass` by it: the smallest would win.
@@ -45,6 +47,11 @@ class MassConstrainedClassifier(FlaggingRule):
         The share of rows to flag, between 0 and 1.
     pos_label : label, default=None
         The class to flag, of two. None means ``classes_[1]``.
+    holdout : float, splitter or None, default=None
+        The share of rows that are kept from training to set the threshold, or a
+        splitter giving one split. With None, or a ``FrozenEstimator``, all rows set it.
+    random_state : int, RandomState or None, default=None
+        Draws the split.
 
     Attributes
     ----------
@@ -56,8 +63,8 @@ class MassConstrainedClassifier(FlaggingRule):
         Rows are flagged above this score of `pos_label`: the estimator's decision
         function (negated for ``classes_[0]``), or its probability of that class.
     mass_ : float
-        The weighted share flagged of the rows given to `fit`. Ties leave it below
-        `mass`, with a warning if by over a tenth.
+        The weighted share flagged of the rows that set the threshold. Ties leave it
+        below `mass`, with a warning if by over a tenth.
 
     Examples
     --------
@@ -71,16 +78,30 @@ class MassConstrainedClassifier(FlaggingRule):
     """
 
     def __init__(
-        self, estimator: Any = None, *, mass: float = 0.1, pos_label: Any = None
+        self,
+        estimator: Any = None,
+        *,
+        mass: float = 0.1,
+        pos_label: Any = None,
+        holdout: Any = None,
+        random_state: RandomStateLike = None,
     ) -> None:
         self.estimator = estimator
         self.mass = mass
         self.pos_label = pos_label
+        self.holdout = holdout
+        self.random_state = random_state
 
     def fit(
-        self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any
+        self,
+        X: MatrixLike,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        **params: Any,
     ) -> Self:
-        """Fit the estimator on all rows, and set the threshold on their scores.
+        """Fit the estimator, and set the threshold on its scores.
 
         Parameters
         ----------
@@ -90,24 +111,34 @@ class MassConstrainedClassifier(FlaggingRule):
             The labels, of two classes.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights that act as repetitions of rows; also passed on to the estimator.
+        groups : array-like of shape (n_samples,), default=None
+            Marks rows that depend on each other. With a `holdout`, groups are held out
+            whole; without, they are only passed on to the estimator.
         **params : dict
-            Passed on to the estimator's ``fit``.
+            Passed on to the estimator's ``fit``, cut to the training rows.
 
         Returns
         -------
         self
         """
         mass = check_probability("mass", self.mass)
-        y = self._find_classes(X, y, sample_weight=sample_weight, **params)
+        y = self._find_classes(
+            X, y, sample_weight=sample_weight, groups=groups, **params
+        )
         weights, own = self._row_weights(sample_weight, params, len(y))
-        params = self._routed(params, **own)
         self._find_pair(y[weights > 0])
         self._remember_rows(X)
-        if self._pair is not None and not self._is_frozen():
-            # The estimator may take only two classes.
-            rows = np.flatnonzero(weights)
-            (X, y, params), weights = take_fit_rows(X, y, params, rows), weights[rows]
-        self._fit_estimator(X, y, params)
+        if self.holdout is not None and check_holdout(self.holdout) and self._trains():
+            rows = self._fit_apart(X, y, weights, groups, params | own)
+            X, weights = take_rows(X, rows), weights[rows]
+        else:
+            params = self._routed(params, groups=groups, **own)
+            if self._pair is not None and self._trains():
+                # The estimator may take only two classes.
+                rows = np.flatnonzero(weights)
+                X, y, params = take_fit_rows(X, y, params, rows)
+                weights = weights[rows]
+            self._fit_estimator(X, y, params)
         self._set_threshold(self._scores(X), weights, mass)
         return self
 
@@ -162,8 +193,28 @@ class MassConstrainedClassifier(FlaggingRule):
         tags.classifier_tags.poor_score = True
         return tags
 
+    def _fit_apart(
+        self,
+        X: MatrixLike,
+        y: Array,
+        weights: FloatArray,
+        groups: Any,
+        params: dict[str, Any],
+    ) -> Array:
+        """Fit the estimator on the training rows, and return the held-out ones."""
+        for_training = self._training_params(params, groups)
+        training, counted = self._split(X, y, groups, params)
+        group_of = number_groups(groups, len(y))
+        # The budget is a share of the rows, so all of a held-out group count.
+        held_out = np.flatnonzero(np.isin(group_of, group_of[counted]))
+        split = Split(*(rows[weights[rows] > 0] for rows in (training, held_out)))
+        self._check_split(y, split, grouped=groups is not None)
+        self._warn_of_frozen_parts()
+        self._fit_estimator(*take_fit_rows(X, y, for_training, split.training))
+        return split.counted
+
     def _set_threshold(self, scores: Scores, weights: FloatArray, mass: float) -> None:
-        scores = replace(scores, values=scores.values[weights > 0])
+        scores = scores.take(weights > 0)
         weights = weights[weights > 0]
         order = np.argsort(-scores.values)
         spent = weights[order].cumsum()

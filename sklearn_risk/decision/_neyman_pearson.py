@@ -1,22 +1,18 @@
 """The most powerful threshold whose false-positive rate is capped, with confidence."""
 
-import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.stats import binom
-from sklearn.metrics import recall_score
 
-from sklearn_risk._data.checks.parameters import check_probability
-from sklearn_risk._data.checks.weights import relative_weights
-from sklearn_risk._typing import MatrixLike, RandomStateLike
+from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
 from sklearn_risk.bounds import binomial_bound
-from sklearn_risk.decision._answer_threshold import rows_needed
-from sklearn_risk.decision._base.flagging import FlaggingRule
-from sklearn_risk.decision._base.holdout import Holdout
+from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import n_spare, rows_needed
+from sklearn_risk.decision._scores import Scores
 
 
-class NeymanPearsonClassifier(FlaggingRule, Holdout):
+class NeymanPearsonClassifier(SegmentedRule):
     """Flag as many rows as a guaranteed cap on the false-positive rate allows.
 
     With probability at least ``1 - delta`` over the held-out rows, the share of new
@@ -46,6 +42,10 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
         The share of each class kept from training, or a splitter giving one split.
     pos_label : label, default=None
         The class to flag, of two. None means ``classes_[1]``.
+    by : str, int or callable, default=None
+        Gives each row's segment: the name or position of a column of X, or a function
+        of X. Each segment gets its own threshold, and all keep the promise together.
+        A segment that `fit` has not seen is an error.
     random_state : int, RandomState or None, default=None
         Draws the split. Trying several and keeping the best voids the guarantee.
 
@@ -59,11 +59,15 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
         Rows are flagged above this score of `pos_label`: the estimator's decision
         function (negated for ``classes_[0]``), or its probability of that class.
     delta_ : float
-        The probability of exceeding `max_fpr`; ties can only lower it. It is above
-        `delta`, with a warning, only if too few negatives were held out.
+        The probability of exceeding `max_fpr`, summed over any segments; ties can only
+        lower it. It is above `delta`, with a warning, only if too few negatives were
+        held out.
     certificate_ : Certificate
         The false-positive rate that holds with probability ``1 - delta``: at most
         `max_fpr`, unless too few negatives were held out.
+    thresholds_, certificates_ : dict
+        With `by`, each segment's threshold and certificate. There is then no
+        `threshold_`, and `certificate_` is for all segments pooled.
 
     Examples
     --------
@@ -76,6 +80,8 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
     ...
     """
 
+    _rate, _risk = "max_fpr", "fpr"
+
     def __init__(
         self,
         estimator: Any = None,
@@ -84,6 +90,7 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
         delta: float = 0.05,
         holdout: Any = 0.3,
         pos_label: Any = None,
+        by: Any = None,
         random_state: RandomStateLike = None,
     ) -> None:
         self.estimator = estimator
@@ -91,77 +98,8 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
         self.delta = delta
         self.holdout = holdout
         self.pos_label = pos_label
+        self.by = by
         self.random_state = random_state
-
-    def fit(self, X: MatrixLike, y: Any, groups: Any = None, **params: Any) -> Self:
-        """Fit the estimator on some rows, and set the threshold on the others.
-
-        Parameters
-        ----------
-        X : array-like
-            Anything that the wrapped estimator takes.
-        y : array-like of shape (n_samples,)
-            The labels, of two classes.
-        groups : array-like of shape (n_samples,), default=None
-            Marks rows that depend on each other, such as one customer's. Groups are
-            held out whole, and one random row of each is counted.
-        **params : dict
-            Passed on to the estimator's ``fit``, cut to the training rows.
-
-        Returns
-        -------
-        self
-        """
-        max_fpr = check_probability("max_fpr", self.max_fpr)
-        delta = check_probability("delta", self.delta)
-        y = self._find_classes(X, y, groups=groups, **params)
-        self._find_pair(y)
-        negative, positive = self._sides()
-        held_out = self._fit_and_hold_out(
-            X, y, groups, params, by_class=True, needed=negative
-        )
-        scores = self._scores(held_out.X)
-        negatives = np.sort(scores.values[~self._is_positive(held_out.y)])[::-1]
-        n_negatives = len(negatives)
-        if not n_negatives:
-            del self.estimator_
-            raise ValueError(
-                f"No row of the negative class {self.classes_.tolist()[negative]!r} "
-                "is among the held-out rows counted, so no threshold can be set. Give "
-                "more rows of that class, or check pos_label."
-            )
-
-        failure = binom.cdf(np.arange(n_negatives), n_negatives, max_fpr)
-        n_tolerable = np.count_nonzero(failure <= delta)
-        n_above = max(int(n_tolerable) - 1, 0)
-        self.threshold_ = float(scores.just_above(negatives[n_above]))
-        self.delta_ = float(failure[n_above])
-
-        # From the rank, fixed in advance: with ties, fewer rows are seen above the
-        # threshold, but that count depends on the scores and proves nothing.
-        upper = binomial_bound(n_above, n_negatives, delta=delta)
-        notes = [f"The positive class is {self.classes_.tolist()[positive]!r}."]
-        if n_tolerable:
-            upper = min(upper, max_fpr)
-        else:
-            notes.append(
-                f"max_fpr={max_fpr:g} at delta={delta:g} needs "
-                f"{rows_needed(max_fpr, delta):,} held-out negatives"
-                f"{'' if groups is None else ' from distinct groups'}, and there are "
-                f"{n_negatives:,}. The threshold is above all of them, yet the cap "
-                f"fails with probability up to delta_={self.delta_:.3g}. Give more "
-                "rows, or raise holdout, max_fpr or delta."
-            )
-            warnings.warn(notes[-1], stacklevel=2)
-        self.certificate_ = self._certificate(
-            "fpr",
-            groups,
-            upper=upper,
-            empirical_risk=np.mean(negatives > self.threshold_),
-            n_samples=n_negatives,
-            notes=tuple(notes),
-        )
-        return self
 
     def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
         """Return the recall: the share of the rows of `pos_label` that are flagged.
@@ -179,6 +117,50 @@ class NeymanPearsonClassifier(FlaggingRule, Holdout):
         -------
         float
         """
-        flagged = self._is_positive(self.predict(X))
-        weights = relative_weights(sample_weight, len(flagged))
-        return float(recall_score(self._is_positive(y), flagged, sample_weight=weights))
+        return self._recall(X, y, sample_weight)
+
+    def _class_counted(self) -> int:
+        return self._sides()[0]
+
+    def _cut(self, scores: Scores, is_positive: Array, promise: Promise) -> Cut:
+        max_fpr, delta = promise.rate, promise.delta
+        negatives = np.sort(scores.values[~is_positive])[::-1]
+        n_above = n_spare(len(negatives), max_fpr, delta)
+        shortfall = ""
+        if n_above < 0:
+            outcome = "Nothing is flagged"
+            if len(negatives):
+                outcome = (
+                    "The threshold is above all of them, yet the cap fails with "
+                    f"probability up to {_failure(len(negatives), promise):.3g}"
+                )
+            shortfall = (
+                f"{promise.asked} needs {rows_needed(max_fpr, delta):,} "
+                f"{promise.held_out('negatives')}, and there are {len(negatives):,}. "
+                f"{outcome}. Give more rows, or raise holdout, max_fpr or delta."
+            )
+            if not len(negatives):
+                return Cut(np.inf, max_fpr, 0, 0, shortfall)
+        n_above = max(n_above, 0)
+        threshold = float(scores.just_above(negatives[n_above]))
+        # From the rank, fixed in advance: with ties, fewer rows are seen above the
+        # threshold, but that count depends on the scores and proves nothing.
+        upper = binomial_bound(n_above, len(negatives), delta=delta)
+        return Cut(
+            threshold,
+            upper if shortfall else min(upper, max_fpr),
+            int(np.sum(negatives > threshold)),
+            len(negatives),
+            shortfall,
+        )
+
+    def _keep(self, cuts: dict[Any, Cut], groups: Any, promise: Promise) -> None:
+        super()._keep(cuts, groups, promise)
+        counts = [cut.n_counted for cut in cuts.values() if cut.n_counted]
+        self.delta_ = min(sum(_failure(count, promise) for count in counts), 1.0)
+
+
+def _failure(n_negatives: int, promise: Promise) -> float:
+    """Return the probability that the threshold on so many negatives breaks the cap."""
+    n_above = max(n_spare(n_negatives, promise.rate, promise.delta), 0)
+    return float(binom.cdf(n_above, n_negatives, promise.rate))

@@ -12,6 +12,7 @@ from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
     encode_labels,
+    pos_label_index,
 )
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._data.checks.priors import check_priors
@@ -26,7 +27,7 @@ class PlugInClassifier(PosteriorRule):
     """Predict the class of least expected cost under the estimated posterior η.
 
     The decision is ``argmin_a sum_k η_k(x) cost_matrix[k, a]``. With no costs that is
-    the most probable class; with a `threshold` it is ``classes_[1]`` where its η
+    the most probable class; with a `threshold` it is `pos_label` where its η
     exceeds the threshold. If η is the true posterior, no rule has a lower risk.
 
     `score` is 1 minus the rule's risk, so a search maximises it to tune the estimator.
@@ -51,6 +52,9 @@ class PlugInClassifier(PosteriorRule):
     source_priors : array-like of shape (n_classes,) or dict, default=None
         The class shares that the estimator's η reflects: equal ones after balancing
         by weights or by resampling. None means `class_shares_`.
+    pos_label : label, default=None
+        The positive class, of two, whose η `threshold` is on. None means
+        ``classes_[1]``.
 
     Attributes
     ----------
@@ -90,12 +94,14 @@ class PlugInClassifier(PosteriorRule):
         cost_matrix: Any = None,
         priors: Any = None,
         source_priors: Any = None,
+        pos_label: Any = None,
     ) -> None:
         self.estimator = estimator
         self.threshold = threshold
         self.cost_matrix = cost_matrix
         self.priors = priors
         self.source_priors = source_priors
+        self.pos_label = pos_label
 
     def fit(
         self, X: MatrixLike, y: Any, sample_weight: Any = None, **params: Any
@@ -221,16 +227,23 @@ class PlugInClassifier(PosteriorRule):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class &= self.threshold is None
+        tags.classifier_tags.multi_class &= (
+            self.threshold is None and self.pos_label is None
+        )
         return tags
 
     def _decide_between_two(
         self, eta: FloatArray, costs: FloatArray | None
     ) -> FloatArray:
+        fixed = self._fixed
+        if fixed.threshold is None or costs is not self.cost_matrix_:
+            return super()._decide_between_two(eta, costs)
         # Through the costs, an η equal to the threshold could round to either side.
-        if self._fixed.threshold is not None and costs is self.cost_matrix_:
-            return eta[:, 1] - float(self._fixed.threshold)
-        return super()._decide_between_two(eta, costs)
+        if pos_label_index(fixed.pos_label, self.classes_):
+            return eta[:, 1] - float(fixed.threshold)
+        # A tie is not flagged, and a decision of 0 would mean the first class.
+        lack = float(fixed.threshold) - eta[:, 0]
+        return np.where(lack == 0, np.finfo(lack.dtype).tiny, lack)
 
     def _costs(self, cost_matrix: Any, n_samples: int) -> FloatArray | None:
         if cost_matrix is None:
@@ -239,6 +252,8 @@ class PlugInClassifier(PosteriorRule):
         return check_cost_matrix(cost_matrix, self.classes_, n_samples=n_samples)
 
     def _check_costs(self) -> FloatArray | None:
+        if self.pos_label is not None:
+            pos_label_index(self.pos_label, self.classes_)
         if self.threshold is None:
             if self.cost_matrix is None:
                 return None
@@ -254,7 +269,8 @@ class PlugInClassifier(PosteriorRule):
                 f"Only binary classification is supported with threshold={omega}; got "
                 f"the classes {describe_labels(self.classes_)}. Use cost_matrix."
             )
-        return np.array([[0, 2 * omega], [2 * (1 - omega), 0]])
+        costs = np.array([[0, 2 * omega], [2 * (1 - omega), 0]])
+        return costs if pos_label_index(self.pos_label, self.classes_) else costs.T
 
     def _check_priors(self, name: str) -> FloatArray | None:
         priors = getattr(self._fixed, name)

@@ -1,6 +1,6 @@
 """Scores read from a wrapped estimator, and thresholds placed among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ _LARGEST = 1e300
 
 @dataclass(frozen=True)
 class Scores:
-    """Finite scores, one a row, and how precisely they were computed."""
+    """Finite scores of rows, and how precisely they were computed."""
 
     values: FloatArray
     eps: float
@@ -25,17 +25,28 @@ class Scores:
 
     @classmethod
     def of(cls, response: Array, *, are_probabilities: bool) -> "Scores":
-        """Return the scores in a vector that an estimator gave."""
+        """Return the scores that an estimator gave."""
         dtype = response.dtype if response.dtype.kind == "f" else np.dtype(np.float64)
         eps = max(float(np.finfo(dtype).eps), float(np.finfo(np.float64).eps))
         values = np.clip(response.astype(np.float64), -_LARGEST, _LARGEST)
         return cls(values, eps, are_probabilities)
+
+    def take(self, rows: Any) -> "Scores":
+        """Return the scores of some rows."""
+        return replace(self, values=self.values[rows])
 
     def just_above(self, score: Any) -> Any:
         """Return a threshold that rounding cannot carry rows tied with `score` over.
 
         The last digits of a row's score vary with the batch it is computed in.
         """
+        return score + self._rounding(score)
+
+    def just_below(self, score: Any) -> Any:
+        """Return a threshold that rows tied with `score` stay above."""
+        return score - self._rounding(score)
+
+    def _rounding(self, score: Any) -> Any:
         if self.are_probabilities:
             # Relative to the nearer end, so that 1e-30 and 1e-20 stay apart.
             scale = np.minimum(score, 1 - score)
@@ -45,7 +56,7 @@ class Scores:
             sizes = sizes[(sizes > 0) & (sizes < _LARGEST)]
             scale = np.maximum(np.abs(score), np.median(sizes) if sizes.size else 1.0)
         margin = np.maximum(self.eps ** (2 / 3) * scale, 16 * self.eps * np.abs(score))
-        return score + np.maximum(margin, np.finfo(np.float64).tiny)
+        return np.maximum(margin, np.finfo(np.float64).tiny)
 
 
 def is_one_vs_one(estimator: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn_risk._data.checks.labels import encode_labels
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
-from sklearn_risk.decision._answer_threshold import answer_threshold, rows_needed
+from sklearn_risk.decision._answer_threshold import answer_threshold, explain_failure
 from sklearn_risk.decision._base.holdout import TransparentRule
 from sklearn_risk.decision._reject_label import check_reject_label, write_reject_label
 from sklearn_risk.decision._scores import Scores
@@ -21,8 +21,8 @@ class SelectiveClassifier(TransparentRule):
     With probability at least ``1 - delta`` over the held-out rows, the share of wrong
     answers among the new rows answered is at most `max_error`, whatever the estimator
     and the distribution. A row is answered if the estimator's confidence in its
-    prediction is above a threshold, which exact binomial tests lower for as long as
-    they pass; the choice among thresholds is paid for. If none passes, every row is
+    prediction is above a threshold, the lowest that exact tests on the held-out rows
+    allow; the choice among thresholds is paid for. If none passes, every row is
     rejected, with a warning. The estimator is not refitted afterwards.
 
     Put preprocessing and tuning inside: ``SelectiveClassifier(GridSearchCV(
@@ -130,14 +130,13 @@ class SelectiveClassifier(TransparentRule):
         if len(answers):
             note = f"The rule answers {self.coverage_:.1%} of the held-out rows."
         else:
+            rows = "held-out rows" if groups is None else "held-out groups"
             note = (
                 f"No threshold could be certified for max_error={max_error:g} at "
-                f"delta={delta:g}, so every row is rejected. That needs at least "
-                f"{rows_needed(max_error, delta):,} held-out "
-                f"{'rows' if groups is None else 'groups'} answered with no error, and "
-                f"more for each error; there are {len(wrong):,} in all, "
-                f"{wrong.sum():,} of them wrong. Give more rows, use a better "
-                "estimator, or raise holdout, max_error or delta."
+                f"delta={delta:g}, so every row is rejected. "
+                f"{explain_failure(confidence, wrong, max_error, delta, rows)} Give "
+                "more rows, use a better estimator, or raise holdout, max_error or "
+                "delta."
             )
             warnings.warn(note, stacklevel=2)
         # A binomial bound on these answers would be lower, and invalid: their errors

@@ -9,15 +9,28 @@ from sklearn.utils import estimator_checks, get_tags
 
 from sklearn_risk.decision import (
     CertifiedClassifier,
+    ConformalClassifier,
     MassConstrainedClassifier,
     NeymanPearsonClassifier,
     PlugInClassifier,
+    PrecisionFloorClassifier,
+    RecallFloorClassifier,
     RejectOptionClassifier,
     SelectiveClassifier,
 )
 
 WEIGHTED_RULES = [PlugInClassifier, RejectOptionClassifier, MassConstrainedClassifier]
-HOLDOUT_RULES = [NeymanPearsonClassifier, SelectiveClassifier, CertifiedClassifier]
+SEGMENTED_RULES = [
+    NeymanPearsonClassifier,
+    PrecisionFloorClassifier,
+    RecallFloorClassifier,
+]
+HOLDOUT_RULES = [
+    *SEGMENTED_RULES,
+    SelectiveClassifier,
+    CertifiedClassifier,
+    ConformalClassifier,
+]
 RULES = WEIGHTED_RULES + HOLDOUT_RULES
 
 
@@ -63,6 +76,7 @@ def logistic(**params):
 def seeded(rule, estimator=None, **params):
     if rule in HOLDOUT_RULES:
         params.setdefault("random_state", 0)
+        params.setdefault("delta", 0.05)
     return rule(estimator, **params)
 
 

@@ -46,6 +46,11 @@ each_rule = pytest.mark.parametrize("rule", RULES)
 each_holdout_rule = pytest.mark.parametrize("rule", HOLDOUT_RULES)
 
 OTHER_VALUES = {
+    "by": 0,
+    "by_class": True,
+    "coverage": 0.5,
+    "min_precision": 0.5,
+    "min_recall": 0.5,
     "cost_matrix": [[0, 1], [9, 0]],
     "delta": 0.5,
     "estimator": FrozenEstimator(GaussianNB().fit(X, 1 - y)),
@@ -62,7 +67,14 @@ OTHER_VALUES = {
     "source_priors": [0.2, 0.8],
     "threshold": 0.9,
 }
-METHODS = ("predict", "decision_function", "predict_proba", "rejected", "select")
+METHODS = (
+    "predict",
+    "decision_function",
+    "predict_proba",
+    "rejected",
+    "select",
+    "predict_set",
+)
 
 
 def answers(rule):
@@ -228,8 +240,25 @@ def test_a_frozen_model_may_list_a_class_of_weight_zero(rule):
 def test_a_frozen_part_may_have_seen_the_held_out_rows(rule, wrap):
     estimator = wrap(FrozenEstimator(GaussianNB().fit(X, y)))
     with pytest.warns(UserWarning, match="holds a FrozenEstimator.*void") as caught:
-        seeded(rule, estimator, delta=0.3).fit(X, y)
+        fitted = seeded(rule, estimator, delta=0.3).fit(X, y)
     assert caught[0].filename == __file__
+    assert "FrozenEstimator" in str(fitted.certificate_)
+
+
+@each_holdout_rule
+def test_a_frozen_model_of_ours_knows_its_training_rows(rule):
+    model = FrozenEstimator(SurrogateClassifier().fit(X, y))
+    with pytest.warns(UserWarning, match="not held out") as caught:
+        fitted = seeded(rule, model).fit(X, y)
+    assert caught[0].filename == __file__
+    assert "not held out" in fitted.certificate_.notes[0]
+
+
+@each_rule
+def test_a_rule_knows_its_training_rows(rule):
+    fitted = seeded(rule, GaussianNB()).fit(X, y)
+    with pytest.warns(UserWarning, match="not held out"):
+        certify(fitted, X, y)
 
 
 @pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
@@ -248,5 +277,5 @@ def test_variable_width_strings_are_labels_like_any(rule, estimator):
 
 @each_holdout_rule
 def test_a_certificate_on_groups_says_so_in_its_headline(rule):
-    fitted = seeded(rule, Margin(), holdout=0.6).fit(y - 0.5, y, GROUPS)
+    fitted = seeded(rule, Margin(), holdout=0.6, delta=0.05).fit(y - 0.5, y, GROUPS)
     assert "per group" in str(fitted.certificate_).split(".\n")[0].replace("\n", " ")

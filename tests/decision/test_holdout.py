@@ -53,7 +53,7 @@ def test_parameters_are_cut_to_the_training_rows(rule):
 
 @each_rule
 @pytest.mark.parametrize("holdout", [0.3, GroupShuffleSplit(1, test_size=0.3)])
-@pytest.mark.filterwarnings("ignore:max_fpr")
+@pytest.mark.filterwarnings("ignore:max_fpr", "ignore:min_recall")
 def test_groups_are_held_out_whole_and_counted_once(rule, holdout):
     names = np.char.add("customer ", GROUPS.astype(str))
     fitted = seeded(rule, Margin(), holdout=holdout)

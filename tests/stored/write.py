@@ -16,7 +16,15 @@ from sklearn_risk.model_selection import StructuralRiskSearch
 from sklearn_risk.penalties import Lp
 
 FOLDER = Path(__file__).parent
-METHODS = ("decision_function", "predict", "predict_proba", "rejected", "transform")
+METHODS = (
+    "decision_function",
+    "predict",
+    "predict_proba",
+    "predict_interval",
+    "predict_set",
+    "rejected",
+    "transform",
+)
 
 
 def fitted_models():
@@ -39,10 +47,20 @@ def fitted_models():
         sr.MassConstrainedClassifier(mass=0.3),
         sr.NeymanPearsonClassifier(random_state=0),
         sr.CertifiedClassifier(random_state=0),
+        sr.PrecisionFloorClassifier(random_state=0),
+        sr.RecallFloorClassifier(random_state=0),
+        sr.ConformalClassifier(delta=0.05, by_class=True, random_state=0),
+        sr.ConformalRegressor(
+            delta=0.05, spread=sr.RegularizedRegressor(), random_state=0
+        ),
         StructuralRiskSearch(sr.SurrogateClassifier(), {"alpha": [1e-3, 1.0]}),
         problem.bayes_classifier(),
     ]:
         yield type(model).__name__, model.fit(X, y), X[:20]
+
+    sites = np.column_stack([X, np.arange(len(X)) % 2])
+    rule = sr.RecallFloorClassifier(by=3, random_state=0)
+    yield "RecallFloorClassifier-by", rule.fit(sites, y), sites[:20]
 
     wide = np.random.default_rng(0).normal(size=(22, 20))
     labels = np.array(["a", "b", "c"] * 4)

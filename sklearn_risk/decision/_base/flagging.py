@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import recall_score
 from sklearn.utils import Tags
 
 from sklearn_risk._data.checks.labels import (
@@ -11,9 +12,13 @@ from sklearn_risk._data.checks.labels import (
     encode_labels,
     pos_label_index,
 )
+from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._base.rule import Rule
 from sklearn_risk.decision._scores import Scores
+
+# Beyond the arcsinh of any score.
+_FAR = 1000.0
 
 
 class FlaggingRule(Rule):
@@ -48,7 +53,7 @@ class FlaggingRule(Rule):
         return columns
 
     def predict(self, X: MatrixLike) -> Array:
-        """Return `pos_label` for the rows that score above `threshold_`.
+        """Return `pos_label` for the rows that score above their threshold.
 
         Parameters
         ----------
@@ -87,9 +92,33 @@ class FlaggingRule(Rule):
 
     def _decide(self, X: MatrixLike) -> FloatArray:
         """Return scores that are positive for the later of the two classes."""
-        excess = self._scores(X).values - self.threshold_
+        scores, thresholds = self._scores(X).values, self._thresholds(X)
+        excess = scores - thresholds
+        if np.isinf(thresholds).any():
+            # All rows or none are flagged, yet the scores stay finite and in order.
+            settled = np.arcsinh(scores) - _FAR * np.sign(thresholds)
+            excess = np.where(np.isinf(thresholds), settled, excess)
         negative, positive = self._sides()
         return excess if positive > negative else -excess
+
+    def _thresholds(self, X: MatrixLike) -> Any:
+        """Return the threshold of all rows, or of each."""
+        return self.threshold_
+
+    def _recall(
+        self, X: MatrixLike, y: Any, sample_weight: Any, *, of_positives: bool = True
+    ) -> float:
+        """Return the share of the positives flagged, or of the negatives spared."""
+        flagged = self._is_positive(self.predict(X))
+        weights = relative_weights(sample_weight, len(flagged))
+        return float(
+            recall_score(
+                self._is_positive(y),
+                flagged,
+                pos_label=of_positives,
+                sample_weight=weights,
+            )
+        )
 
     def _is_positive(self, labels: Any) -> Array:
         truth = encode_labels("y", check_labels("y", labels), self.classes_)

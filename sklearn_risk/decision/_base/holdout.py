@@ -1,7 +1,7 @@
 """What the rules whose guarantee rests on held-out rows share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from sklearn_risk._data.checks.labels import describe_labels, encode_labels
 from sklearn_risk._data.indexing import take_fit_rows, take_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike, RandomStateLike
 from sklearn_risk.bounds import Certificate
+from sklearn_risk.bounds._seen import warn_if_seen
 from sklearn_risk.bounds._wording import describe_scope, holdout_assumptions
 from sklearn_risk.decision._base.metadata import (
     frozen_parts,
@@ -52,6 +53,10 @@ class Holdout(Wrapper):
     classes_: Array
     holdout: Any
     random_state: RandomStateLike
+    # Signs that the rows were not held out after all, for the certificate to repeat.
+    _doubts: tuple[str, ...]
+
+    _added_attributes = {"_doubts": lambda old: ()}  # noqa: RUF012
 
     # Ignoring groups would void the guarantee, so they are requested by default.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
@@ -81,12 +86,15 @@ class Holdout(Wrapper):
             )
         holdout = check_holdout(self.holdout)
         for_training = self._training_params(params, groups)
+        self._doubts = ()
+        if self._is_frozen():
+            self._doubts = warn_if_seen(self.estimator, X, y, stacklevel=3)
         if self._trains():
             split = self._split(X, y, groups, params, by_class=by_class, needed=needed)
             self._check_split(y, split, grouped=groups is not None)
             if not by_class:
                 warn_if_stratified(holdout)
-            self._warn_of_frozen_parts()
+            self._doubts += self._warn_of_frozen_parts()
             self._fit_estimator(*take_fit_rows(X, y, for_training, split.training))
         else:
             self._fit_estimator(X, y, for_training)
@@ -164,7 +172,7 @@ class Holdout(Wrapper):
                 f"training row(s) of {len(trained)} class(es), and {n_counted} held "
                 f"out. Give more {units} of the rarer class."
             )
-        if len(trained) < len(self.classes_):
+        if len(trained) < len(getattr(self, "_pair", None) or self.classes_):
             missing = np.delete(
                 self.classes_, encode_labels("y", trained, self.classes_)
             )
@@ -174,16 +182,23 @@ class Holdout(Wrapper):
                 stacklevel=4,
             )
 
-    def _warn_of_frozen_parts(self) -> None:
-        if not self._is_frozen() and (parts := frozen_parts(self.estimator)):
-            warnings.warn(
-                f"The estimator holds a FrozenEstimator ({type(parts[0]).__name__}), "
-                f"which {type(self).__name__} cannot keep from the held-out rows. If "
-                "it was fitted on any row given to fit, those are not held out, and "
-                "the guarantee is void. Unfreeze it; or fit the whole estimator, wrap "
-                "that in FrozenEstimator, and fit the rule on other rows.",
-                stacklevel=4,
-            )
+    def _warn_of_frozen_parts(self) -> tuple[str, ...]:
+        parts = frozen_parts([self.estimator, getattr(self, "spread", None)])
+        # Whoever freezes the whole estimator knows that every row must be new.
+        if self._is_frozen() or not parts:
+            return ()
+        note = (
+            f"The model holds a FrozenEstimator ({type(parts[0]).__name__}), which "
+            f"{type(self).__name__} cannot keep from the held-out rows. If it was "
+            "fitted on any row given to fit, those are not held out, and the guarantee "
+            "is void."
+        )
+        warnings.warn(
+            f"{note} Unfreeze it; or fit the whole estimator, wrap that in "
+            "FrozenEstimator, and fit the rule on other rows.",
+            stacklevel=4,
+        )
+        return (note,)
 
     def _certificate(
         self,
@@ -192,6 +207,7 @@ class Holdout(Wrapper):
         *,
         segment: Any = None,
         each_class: bool = False,
+        notes: Iterable[str],
         **fields: Any,
     ) -> Certificate:
         """Return a certificate on the held-out rows, at the rule's `delta`."""
@@ -207,6 +223,7 @@ class Holdout(Wrapper):
             scope=describe_scope(
                 grouped=grouped, segment=segment, each_class=each_class
             ),
+            notes=(*self._doubts, *filter(None, notes)),
             **fields,
         )
 

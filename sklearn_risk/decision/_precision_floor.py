@@ -1,0 +1,141 @@
+"""The lowest threshold whose precision has a floor, with confidence."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
+from sklearn_risk.decision._answer_threshold import answer_threshold, explain_failure
+from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import complement
+from sklearn_risk.decision._scores import Scores
+
+
+class PrecisionFloorClassifier(SegmentedRule):
+    """Flag as many rows as a guaranteed floor on the precision allows.
+
+    With probability at least ``1 - delta`` over the held-out rows, at least the share
+    `min_precision` of the new rows flagged are positive, whatever the estimator and
+    the distribution. The choice among thresholds is paid for. If none can be certified,
+    nothing is flagged, with a warning. The estimator is not refitted afterwards.
+
+    Precision depends on how common positives are, so the rows given to `fit` must have
+    the class shares of the place where the rule will be used: do not balance them.
+
+    Put preprocessing and tuning inside: ``PrecisionFloorClassifier(GridSearchCV(
+    pipeline))``. A step or search outside the rule has seen its held-out rows, which
+    voids the guarantee.
+
+    `score` is the recall, which a comparison of estimators should maximise.
+    Do not search `min_precision` or `delta` by it: the loosest would always win.
+
+    Parameters
+    ----------
+    estimator : classifier or PairwiseRanker, default=None
+        Anything with ``decision_function`` or, failing that, ``predict_proba``; it
+        gets X untouched. With a ``FrozenEstimator`` every row given to `fit` is held
+        out, and must be new to it. None means ``SurrogateClassifier()``.
+    min_precision : float, default=0.9
+        The floor on the precision, between 0 and 1.
+    delta : float, default=0.05
+        The probability allowed for falling below the floor.
+    holdout : float or splitter, default=0.3
+        The share of rows kept from training, or a splitter giving one unstratified
+        split.
+    pos_label : label, default=None
+        The class to flag, of two. None means ``classes_[1]``.
+    by : str, int or callable, default=None
+        Gives each row's segment: the name or position of a column of X, or a function
+        of X. Each segment gets its own threshold, and all keep the promise together.
+        A segment that `fit` has not seen is an error.
+    random_state : int, RandomState or None, default=None
+        Draws the split. Trying several and keeping the best voids the guarantee.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The clone of `estimator`, fitted on the training rows.
+    classes_ : ndarray of shape (2,)
+        The class labels.
+    threshold_ : float
+        Rows are flagged above this score of `pos_label`: the estimator's decision
+        function (negated for ``classes_[0]``), or its probability of that class.
+        It is inf if no row is flagged, and -inf if all are.
+    certificate_ : Certificate
+        The guarantee. Its `upper` is ``1 - min_precision``, or 1 if nothing is flagged.
+    thresholds_, certificates_ : dict
+        With `by`, each segment's threshold and certificate. There is then no
+        `threshold_`, and `certificate_` is for all segments pooled.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn_risk import PrecisionFloorClassifier
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> rule = PrecisionFloorClassifier(min_precision=0.9, random_state=0).fit(X, y)
+    >>> print(rule.certificate_)
+    With 95% confidence, the precision is at least 90%.
+    ...
+    """
+
+    _rate, _risk = "min_precision", "fdr"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        min_precision: float = 0.9,
+        delta: float = 0.05,
+        holdout: Any = 0.3,
+        pos_label: Any = None,
+        by: Any = None,
+        random_state: RandomStateLike = None,
+    ) -> None:
+        self.estimator = estimator
+        self.min_precision = min_precision
+        self.delta = delta
+        self.holdout = holdout
+        self.pos_label = pos_label
+        self.by = by
+        self.random_state = random_state
+
+    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
+        """Return the recall: the share of the rows of `pos_label` that are flagged.
+
+        Parameters
+        ----------
+        X : array-like
+            Anything that the wrapped estimator takes.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights that act as repetitions of rows.
+
+        Returns
+        -------
+        float
+        """
+        return self._recall(X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on few rows, it flags nothing
+        return tags
+
+    def _cut(self, scores: Scores, is_positive: Array, promise: Promise) -> Cut:
+        max_fdr = complement(promise.rate)
+        search = scores, ~is_positive, max_fdr, promise.delta
+        threshold = answer_threshold(*search)
+        wrong = ~is_positive[scores.values > threshold]
+        if len(wrong):
+            # A bound from these flags would be invalid: they chose the threshold.
+            return Cut(threshold, max_fdr, wrong.sum(), len(wrong))
+        shortfall = (
+            f"No threshold could be certified for {promise.asked.rstrip(',')}, so "
+            f"nothing is flagged. {explain_failure(*search, promise.held_out('rows'))} "
+            f"Of the held-out rows, {is_positive.sum():,} are positives. Give more "
+            "rows, use a better estimator, raise holdout or delta, or lower "
+            "min_precision."
+        )
+        return Cut(np.inf, 1.0, 0, 0, shortfall)

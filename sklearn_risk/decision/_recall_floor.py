@@ -1,0 +1,137 @@
+"""The highest threshold whose recall has a floor, with confidence."""
+
+from typing import Any
+
+import numpy as np
+
+from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
+from sklearn_risk.bounds import binomial_bound
+from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import complement, n_spare, rows_needed
+from sklearn_risk.decision._scores import Scores
+
+
+class RecallFloorClassifier(SegmentedRule):
+    """Flag as few rows as a guaranteed floor on the recall (sensitivity) allows.
+
+    With probability at least ``1 - delta`` over the held-out rows, at least the share
+    `min_recall` of new positives are flagged, whatever the estimator and the
+    distribution. Of ``m`` held-out positives, ``j`` may score below the threshold,
+    ``j`` being the largest number with ``P(Binomial(m, 1 - min_recall) <= j) <=
+    delta``. At the defaults that needs 29 positives; with fewer, every row is flagged,
+    with a warning. The estimator is not refitted afterwards.
+
+    Put preprocessing and tuning inside: ``RecallFloorClassifier(GridSearchCV(
+    pipeline))``. A step or search outside the rule has seen its held-out rows, which
+    voids the guarantee.
+
+    `score` is the specificity, which a comparison of estimators should maximise.
+    Do not search `min_recall` or `delta` by it: the loosest would always win.
+
+    Parameters
+    ----------
+    estimator : classifier or PairwiseRanker, default=None
+        Anything with ``decision_function`` or, failing that, ``predict_proba``; it
+        gets X untouched. With a ``FrozenEstimator`` every row given to `fit` is held
+        out, and must be new to it. None means ``SurrogateClassifier()``.
+    min_recall : float, default=0.9
+        The floor on the recall, between 0 and 1.
+    delta : float, default=0.05
+        The probability allowed for falling below the floor.
+    holdout : float or splitter, default=0.3
+        The share of each class kept from training, or a splitter giving one split.
+    pos_label : label, default=None
+        The class to flag, of two. None means ``classes_[1]``.
+    by : str, int or callable, default=None
+        Gives each row's segment: the name or position of a column of X, or a function
+        of X. Each segment gets its own threshold, and all keep the promise together.
+        A segment that `fit` has not seen is an error.
+    random_state : int, RandomState or None, default=None
+        Draws the split. Trying several and keeping the best voids the guarantee.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The clone of `estimator`, fitted on the training rows.
+    classes_ : ndarray of shape (2,)
+        The class labels.
+    threshold_ : float
+        Rows are flagged above this score of `pos_label`: the estimator's decision
+        function (negated for ``classes_[0]``), or its probability of that class.
+        It is -inf if all rows are flagged.
+    certificate_ : Certificate
+        The guarantee. Its `upper` bounds the misses, and is at most ``1 - min_recall``.
+    thresholds_, certificates_ : dict
+        With `by`, each segment's threshold and certificate. There is then no
+        `threshold_`, and `certificate_` is for all segments pooled.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn_risk import RecallFloorClassifier
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> rule = RecallFloorClassifier(min_recall=0.9, random_state=0).fit(X, y)
+    >>> print(rule.certificate_)
+    With 95% confidence, the recall (sensitivity) is at least 90.04%.
+    ...
+    """
+
+    _rate, _risk = "min_recall", "fnr"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        min_recall: float = 0.9,
+        delta: float = 0.05,
+        holdout: Any = 0.3,
+        pos_label: Any = None,
+        by: Any = None,
+        random_state: RandomStateLike = None,
+    ) -> None:
+        self.estimator = estimator
+        self.min_recall = min_recall
+        self.delta = delta
+        self.holdout = holdout
+        self.pos_label = pos_label
+        self.by = by
+        self.random_state = random_state
+
+    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
+        """Return the specificity: the share of the negatives that are not flagged.
+
+        Parameters
+        ----------
+        X : array-like
+            Anything that the wrapped estimator takes.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights that act as repetitions of rows.
+
+        Returns
+        -------
+        float
+        """
+        return self._recall(X, y, sample_weight, of_positives=False)
+
+    def _class_counted(self) -> int:
+        return self._positive()
+
+    def _cut(self, scores: Scores, is_positive: Array, promise: Promise) -> Cut:
+        max_fnr, delta = complement(promise.rate), promise.delta
+        positives = np.sort(scores.values[is_positive])
+        n_below = n_spare(len(positives), max_fnr, delta)
+        if n_below < 0:
+            shortfall = (
+                f"{promise.asked} needs {rows_needed(max_fnr, delta):,} "
+                f"{promise.held_out('positives')}, and there are {len(positives):,}, "
+                "so every row is flagged. Give more rows, raise holdout or delta, or "
+                "lower min_recall."
+            )
+            return Cut(-np.inf, max_fnr, 0, len(positives), shortfall)
+        threshold = float(scores.just_below(positives[n_below]))
+        # From the rank, fixed in advance, and not from the count that ties lower.
+        upper = min(binomial_bound(n_below, len(positives), delta=delta), max_fnr)
+        n_missed = int(np.sum(positives <= threshold))
+        return Cut(threshold, upper, n_missed, len(positives))
