@@ -15,6 +15,8 @@ from sklearn.svm import SVC
 
 from sklearn_risk import (
     CertifiedClassifier,
+    MinMaxNormalizer,
+    NeymanPearsonClassifier,
     RejectOptionClassifier,
     SurrogateClassifier,
     SurrogateClassifierCV,
@@ -61,6 +63,19 @@ def test_set_params_cannot_lift_a_refusal():
         tuned.fit(X, Y)
     with pytest.raises(ValueError, match="fixed beforehand"):
         stability(tuned.set_params(alphas=tuned.alphas_))
+
+
+def test_a_scaler_that_clipped_at_fit_is_refused():
+    pipe = make_pipeline(MinMaxNormalizer(clip=True), SurrogateClassifier()).fit(X, Y)
+    with pytest.raises(ValueError, match="clip=True"):
+        certify(pipe.set_params(minmaxnormalizer__clip=False), X, Y, method="vc")
+
+
+def test_the_positive_class_is_that_at_fit():
+    rule = NeymanPearsonClassifier(GaussianNB(), random_state=0).fit(RAW, Y)
+    rows = PROBLEM.sample(500, 1)
+    before = certify(rule, *rows, risk="fpr")
+    assert certify(rule.set_params(pos_label=0), *rows, risk="fpr") == before
 
 
 class Tethered(SurrogateClassifier):

@@ -8,11 +8,16 @@ from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from sklearn_risk import (
+    CertifiedClassifier,
+    ConformalClassifier,
+    ConformalRegressor,
     LinearDiscriminant,
     PlugInClassifier,
+    PrecisionFloorClassifier,
     QuadraticDiscriminant,
     RegularizedRegressor,
     Standardizer,
@@ -88,6 +93,25 @@ def test_fresh_rows_that_lose_what_the_training_rows_do(model):
     y = np.arange(40) % 2
     X = np.random.default_rng(0).normal(size=(40, 2)) + 10 * (2 * y[:, None] - 1)
     assert certify(clone(model).fit(X, y), 2 * X, y).n_samples == 40
+
+
+@pytest.mark.parametrize(
+    ("rule", "risk"),
+    [
+        (CertifiedClassifier(GaussianNB()), "error"),
+        (PrecisionFloorClassifier(GaussianNB(), min_precision=0.7), "fdr"),
+        (ConformalClassifier(GaussianNB()), "miscoverage"),
+        (ConformalRegressor(), "miscoverage"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_rule_knows_even_a_part_of_its_rows(rule, risk):
+    X, X_new, y, y_new = halves(load_breast_cancer)
+    model = make_pipeline(Standardizer(), clone(rule).set_params(random_state=0))
+    model.fit(X, y)
+    with is_seen():
+        certify(model, X[:50], y[:50], risk=risk)
+    assert 0 < certify(model, X_new, y_new, risk=risk).upper < 0.35
 
 
 def test_segments_and_comparisons_warn_too():
