@@ -2,7 +2,7 @@
 
 import numpy as np
 import sklearn
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import estimator_checks, get_tags
@@ -110,3 +110,24 @@ def repair_binary_checks(monkeypatch):
         return np.where(y == y.min(), y, y.min() + 1)
 
     monkeypatch.setattr(estimator_checks, "_enforce_estimator_tags_y", by_least_label)
+
+
+class FirstColumn(Margin):
+    """Its decision function is the first column, so that others can hold segments."""
+
+    def decision_function(self, X):
+        return np.asarray(X)[:, 0].astype(float)
+
+
+class Reading(RegressorMixin, BaseEstimator):
+    """A regressor that predicts one column of its input."""
+
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X, y):
+        self.seen_ = {"X": X, "y": y}
+        return self
+
+    def predict(self, X):
+        return np.asarray(X)[:, self.column]

@@ -8,15 +8,30 @@ import warnings
 import numpy as np
 import pytest
 from scipy.stats import binom, norm
+from sklearn.datasets import load_breast_cancer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from sklearn_risk import SurrogateClassifier
 from sklearn_risk.decision import (
     CertifiedClassifier,
+    ConformalClassifier,
+    ConformalRegressor,
     NeymanPearsonClassifier,
+    PrecisionFloorClassifier,
+    RecallFloorClassifier,
     SelectiveClassifier,
 )
 from sklearn_risk.decision._answer_threshold import answer_threshold
 from sklearn_risk.decision._scores import Scores
-from tests.decision.helpers import Margin, Posterior, frozen, uniform_posterior
+from tests.decision.helpers import (
+    FirstColumn,
+    Margin,
+    Posterior,
+    Reading,
+    frozen,
+    uniform_posterior,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -129,14 +144,15 @@ ERROR_PROFILES = {
 }
 
 
+@pytest.mark.parametrize("n_rows", [250, 1000], ids=["boundary", "with runs"])
 @pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("profile", ERROR_PROFILES.values(), ids=ERROR_PROFILES)
-def test_selective_threshold_whatever_the_shape_of_the_error(profile, tied):
+def test_selective_threshold_whatever_the_shape_of_the_error(profile, tied, n_rows):
     rng, violations = np.random.default_rng(5), []
     edges, error_mass = np.arange(21), np.r_[0, profile.cumsum()]
     for _ in range(200):
-        depth = 20 * rng.random(1000)
-        wrong = rng.random(1000) < profile[depth.astype(int)]
+        depth = 20 * rng.random(n_rows)
+        wrong = rng.random(n_rows) < profile[depth.astype(int)]
         scores = Scores.of(
             -np.floor(depth) if tied else -depth, are_probabilities=False
         )
@@ -179,3 +195,152 @@ def test_certified_error(grouped):
         violations.append(rule.certificate_.upper < 0.25)
     attained = binom.cdf(binom.ppf(0.2, 90, 0.25) - 1, 90, 0.25)
     assert_close_to(violations, attained)
+
+
+@pytest.mark.filterwarnings("ignore:No threshold could be certified")
+@pytest.mark.parametrize("scaled", [False, True])
+def test_selective_rule_answers_on_breast_cancer(scaled):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = make_pipeline(StandardScaler() if scaled else None, SurrogateClassifier())
+    coverage = [
+        SelectiveClassifier(model, random_state=seed).fit(X, y).coverage_
+        for seed in range(100)
+    ]
+    print(f"answers nothing {coverage.count(0)} times; mean {np.mean(coverage):.3f}")
+    assert coverage.count(0) <= 8
+
+
+# Scores are N(0, 1) and N(D, 1), which err at 10% if the classes are balanced.
+D = 2 * norm.isf(0.1)
+
+
+def exact_rates(threshold, shift, step):
+    """Return P(score > threshold) for a normal score, floored to a multiple of step."""
+    if step and np.isfinite(threshold):
+        threshold = step * (np.floor(threshold / step) + 1)
+    return norm.sf(threshold - shift)
+
+
+def normal_scores(rng, means, step):
+    scores = rng.normal(means)
+    return step * np.floor(scores / step) if step else scores
+
+
+@pytest.mark.filterwarnings("ignore:No threshold could be certified")
+@pytest.mark.parametrize(
+    ("n_rows", "prevalence", "step", "least_recall"),
+    [
+        (1000, 0.5, 0, 0.83),
+        (1000, 0.2, 0, 0.28),
+        (5000, 0.2, 0, 0.60),
+        (1000, 0.5, 0.5, 0.7),
+    ],
+)
+def test_precision_floor_holds_and_is_not_timid(n_rows, prevalence, step, least_recall):
+    rng, rates = np.random.default_rng(8), []
+    rule = PrecisionFloorClassifier(frozen(Margin))
+    for _ in range(400):
+        y = (rng.random(n_rows) < prevalence) * 1
+        threshold = rule.fit(normal_scores(rng, D * y, step), y).threshold_
+        rates.append([exact_rates(threshold, shift, step) for shift in (0, D)])
+    fpr, recall = np.transpose(rates)
+    assert_at_most(0.9 * (1 - prevalence) * fpr > 0.1 * prevalence * recall, 0.05)
+    print(f"recall {recall.mean():.3f}; flags nothing in {np.mean(recall == 0):.2f}")
+    assert recall.mean() >= least_recall
+
+
+@pytest.mark.parametrize("step", [0, 0.5])
+def test_recall_floor(step):
+    rng, violations = np.random.default_rng(9), []
+    rule, y = RecallFloorClassifier(frozen(Margin)), np.ones(200, dtype=int)
+    for _ in range(1000):
+        threshold = rule.fit(normal_scores(rng, D * y, step), y).threshold_
+        violations.append(exact_rates(threshold, D, step) < 0.9)
+    (assert_at_most if step else assert_close_to)(violations, 0.05 if step else 0.032)
+
+
+@pytest.mark.filterwarnings("ignore:(In segment|.*more segment)")
+@pytest.mark.parametrize("step", [0, 0.25])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        NeymanPearsonClassifier(max_fpr=0.2),
+        RecallFloorClassifier(min_recall=0.8),
+        PrecisionFloorClassifier(min_precision=0.8),
+    ],
+    ids=["fpr", "recall", "precision"],
+)
+def test_all_segments_hold_together(rule, step):
+    rng, violations = np.random.default_rng(10), []
+    offsets, prevalence = np.arange(5.0), np.linspace(0.3, 0.6, 5)
+    rule.set_params(estimator=FirstColumn(), by=1, delta=0.2, holdout=0.7)
+    for seed in range(200):
+        site = rng.integers(5, size=2000)
+        y = (rng.random(2000) < prevalence[site]) * 1
+        scores = normal_scores(rng, offsets[site] + 2 * y, step)
+        rule.set_params(random_state=seed).fit(np.column_stack([scores, site]), y)
+        fpr, recall = (
+            np.array(
+                [
+                    exact_rates(rule.thresholds_[k], offsets[k] + d, step)
+                    for k in range(5)
+                ]
+            )
+            for d in (0, 2)
+        )
+        wrong = (1 - prevalence) * fpr
+        fdr = wrong / np.maximum(wrong + prevalence * recall, 1e-300)
+        risks = {"fpr": fpr, "fnr": 1 - recall, "fdr": fdr}[rule.certificate_.risk]
+        violations.append(any(risks[k] > rule.certificates_[k].upper for k in range(5)))
+    assert_at_most(violations, 0.2)
+
+
+def three_classes(rng, n_rows, step):
+    """Return probabilities and labels. The true class's is uniform to a power."""
+    y = rng.choice(3, size=n_rows, p=SHARES)
+    own = rng.random(n_rows) ** POWERS[y]
+    own = np.floor(own / step) * step if step else own
+    return np.where(np.eye(3, dtype=bool)[y], own[:, None], (1 - own[:, None]) / 2), y
+
+
+SHARES, POWERS = np.array([0.6, 0.3, 0.1]), np.array([0.2, 0.3, 1.0])
+
+
+@pytest.mark.parametrize("step", [0, 1 / 32])
+@pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.parametrize("delta", [None, 0.2])
+def test_label_sets(delta, by_class, step):
+    rng, coverage = np.random.default_rng(11), []
+    rule = ConformalClassifier(Posterior(), delta=delta, by_class=by_class, holdout=0.7)
+    for seed in range(300):
+        rule.set_params(random_state=seed).fit(*three_classes(rng, 1000, step))
+        least = np.maximum(rule.threshold_, 0)
+        least = np.ceil(least / step) * step if step else least
+        each = 1 - least ** (1 / POWERS)
+        coverage.append(each if by_class else [each @ SHARES])
+    coverage = np.array(coverage)
+    mean, error = coverage.mean(axis=0), coverage.std(axis=0) / np.sqrt(len(coverage))
+    print(f"mean coverage {mean.round(4)}")
+    assert np.all(mean > 0.9 - norm.isf(SLACK) * error)
+    if delta is not None:
+        assert_at_most((coverage < 0.9).any(axis=1), delta)
+    elif not step:
+        assert np.all(mean < 0.92)
+
+
+@pytest.mark.parametrize("step", [0, 0.25])
+@pytest.mark.parametrize("spread", [None, Reading(1)], ids=["one width", "spread"])
+def test_intervals(spread, step):
+    rng, coverage = np.random.default_rng(12), []
+    rule = ConformalRegressor(Reading(), delta=0.2, spread=spread, holdout=0.5)
+    scales = np.array([1.0, 4.0])
+    for seed in range(400):
+        X = np.column_stack([np.zeros(400), rng.choice(scales, size=400)])
+        y = X[:, 1] * rng.normal(size=400)
+        y = step * np.round(y / step) if step else y
+        rule.set_params(random_state=seed).fit(X, y)
+        upper = rule.predict_interval(np.column_stack([[0, 0], scales]))[:, 1]
+        upper = step * (np.floor(upper / step) + 0.5) if step else upper
+        coverage.append(np.mean(1 - 2 * norm.sf(upper / scales)))
+    attained = binom.cdf(binom.ppf(0.2, 200, 0.1) - 1, 200, 0.1)
+    (assert_at_most if step else assert_close_to)(np.less(coverage, 0.9), attained)

@@ -154,3 +154,19 @@ def test_the_reject_label_and_the_classes_come_back_whole(rule, classes, label, 
 def test_a_reject_label_that_is_a_class_is_refused(rule):
     with pytest.raises(ValueError, match="reject_label=-1 is one of the classes"):
         rule(Posterior(), reject_label=-1).fit([0, 1], [-1, 1])
+
+
+@pytest.mark.parametrize("threshold", [0.125, 0.5, 0.75])
+def test_the_threshold_is_on_pos_label(threshold):
+    eta = np.linspace(0, 1, 17)
+    y = np.array(["fraud", "genuine"])[np.arange(17) % 2]
+    rule = PlugInClassifier(Posterior(), threshold=threshold, pos_label="fraud")
+    flagged = rule.fit(eta, y).predict(eta) == "fraud"
+    np.testing.assert_array_equal(flagged, 1 - eta > threshold)
+    np.testing.assert_array_equal(flagged, rule.decision_function(eta) <= 0)
+    swapped = PlugInClassifier(Posterior(), threshold=threshold).fit(
+        1 - eta, y == "fraud"
+    )
+    assert rule.score(eta, y) == pytest.approx(swapped.score(1 - eta, y == "fraud"))
+    with pytest.raises(ValueError, match="pos_label must be one of"):
+        rule.set_params(pos_label="Fraud").fit(eta, y)

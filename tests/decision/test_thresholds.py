@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import precision_score, recall_score
 from sklearn.pipeline import make_pipeline
 
@@ -177,3 +178,31 @@ def test_the_selective_rule_keeps_its_estimators_threshold():
     rule = SelectiveClassifier(PlugInClassifier(logistic(), threshold=0.1))
     rule.set_params(random_state=0).fit(X, y)
     np.testing.assert_array_equal(rule.predict(X), rule.estimator_.predict(X))
+
+
+def test_a_holdout_keeps_the_budget_of_a_model_that_overfits():
+    rng = np.random.default_rng(0)
+    X, X_new, y = *rng.normal(size=(2, 1000, 600)), rng.integers(2, size=1000)
+    rule = MassConstrainedClassifier(RidgeClassifier(1e4), mass=0.2, random_state=0)
+    assert rule.fit(X, y).predict(X_new).mean() < 0.16
+    assert rule.set_params(holdout=0.5).fit(X, y).predict(
+        X_new
+    ).mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_the_budget_counts_every_held_out_row_by_its_weight():
+    scores = np.arange(400.0)
+    weights, groups = 1 + np.arange(400) % 3, np.arange(400) // 4
+    rule = MassConstrainedClassifier(Margin(), holdout=0.5, random_state=0)
+    rule.fit(scores, np.arange(400) % 2, weights, groups=groups)
+    seen = rule.estimator_.seen_
+    training = seen["X"].astype(int)
+    assert set(np.bincount(groups[training])) == {0, 4}
+    np.testing.assert_array_equal(seen["sample_weight"], weights[training])
+    held_out = np.delete(scores, training).repeat(np.delete(weights, training))
+    expected = MassConstrainedClassifier(frozen(Margin)).fit(
+        held_out, [0] * len(held_out)
+    )
+    assert (rule.threshold_, rule.mass_) == pytest.approx(
+        (expected.threshold_, expected.mass_)
+    )

@@ -1,7 +1,8 @@
 """Store fitted models, with their outputs: ``python -m tests.stored.write``.
 
 Only missing files are written. Those that exist stand for users' saved models, so
-they are never rewritten. Run it under the oldest supported scikit-learn.
+they are never rewritten. Run it under NumPy 2, which warns of the arrays that NumPy 1
+wrote.
 """
 
 import pickle
