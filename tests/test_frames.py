@@ -156,24 +156,29 @@ def test_a_known_problem_and_the_scalers_name_columns_too():
         Standardizer().fit(np.eye(2)).inverse_transform(frame.assign(pay="high"))
 
 
-def test_sparse_dummies_are_centred():
-    dummies = pd.get_dummies(pd.Series(list("aaab")), sparse=True, dtype=float)
+@pytest.mark.parametrize("dtype", [float, bool, np.uint8])
+def test_sparse_dummies_are_scaled(dtype):
+    dummies = pd.get_dummies(pd.Series(list("aaab")), sparse=True, dtype=dtype)
     scaler = Standardizer()
     assert_allclose(scaler.fit_transform(dummies)[:, 0], np.r_[1, 1, 1, -3] / 3**0.5)
     assert_allclose(
         scaler.inverse_transform(dummies), scaler.inverse_transform(dummies.to_numpy())
     )
-    assert_array_equal(MinMaxNormalizer((1, 2)).fit_transform(dummies), dummies + 1)
-    assert Standardizer(with_mean=False).fit_transform(dummies).nnz == 4
+    shifted = MinMaxNormalizer((1, 2)).fit_transform(dummies)
+    assert_array_equal(shifted, dummies.to_numpy() + 1)
+    assert_allclose(
+        Standardizer(with_mean=False).fit_transform(dummies).data, [4 / 3**0.5] * 4
+    )
 
 
 @over(MODELS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("fill", [0.0, 1.0, np.nan])
+@pytest.mark.parametrize("fill", [0.0, 1.0, np.nan, False], ids=str)
 def test_a_sparse_frame_gives_what_a_dense_one_does(model, fill):
     X, y = problem()
     dense = pd.DataFrame(X.round()).add_prefix("x")
-    frame = dense.astype(pd.SparseDtype(float, fill))
+    dense = dense > 0 if fill is False else dense
+    frame = dense.astype(pd.SparseDtype(type(fill), fill))
     found, expected = (output(clone(model).fit(Z, y), Z) for Z in (frame, dense))
     found = found.toarray() if hasattr(found, "toarray") else found
     assert_allclose(found, expected, rtol=1e-3, atol=1e-3)

@@ -5,17 +5,24 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
+from sklearn.datasets import load_iris
+from sklearn.model_selection import (
+    GridSearchCV,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
+from sklearn.utils import get_tags
 
 from sklearn_risk import (
     LinearDiscriminant,
     NeymanPearsonClassifier,
     PairwiseRanker,
+    SurrogateClassifier,
     SurrogateClassifierCV,
 )
 from sklearn_risk.metrics import cost_scorer, risk_scorer
 from sklearn_risk.model_selection import diagnose
-from tests.test_hostile import MODELS, output, over, problem
+from tests.test_hostile import MODELS, WEIGHTED, output, over, problem
 
 # So few rows rightly draw cautions.
 pytestmark = pytest.mark.filterwarnings(
@@ -105,3 +112,22 @@ def test_bytes_are_not_scored_against_strings():
     model = LinearDiscriminant().fit(X, LABELS["bytes"][y])
     with pytest.raises(ValueError, match="all numbers or all strings"):
         model.score(X, np.array(["no", "yes"])[y])
+
+
+@over([model for model in WEIGHTED if is_classifier(model)])
+def test_a_class_of_weight_zero_is_listed_and_never_predicted(model):
+    if not get_tags(model).classifier_tags.multi_class:
+        with pytest.raises(ValueError, match="class"):
+            clone(model).fit(X, y, sample_weight=1.0 * y)
+        return
+    rows, classes = load_iris(return_X_y=True)
+    model = clone(model).fit(rows, classes, sample_weight=1.0 * (classes != 1))
+    assert_array_equal(model.classes_, [0, 1, 2])
+    assert 1 not in model.predict(rows)
+
+
+def test_a_search_scores_probabilities_beside_a_class_of_weight_zero():
+    rows, classes = load_iris(return_X_y=True)
+    search = GridSearchCV(SurrogateClassifier(), {"alpha": [1]}, scoring="neg_log_loss")
+    search.fit(rows, classes, sample_weight=1.0 * (classes != 1))
+    assert np.isfinite(search.best_score_)

@@ -32,7 +32,7 @@ def _column_types(X: Any) -> list[Any]:
 def densify(X: Any, *, keeps_zeros: bool) -> Any:
     """Return a pandas frame without its sparse columns, and other X as it is.
 
-    With `keeps_zeros`, a frame that a sparse matrix can stand for stays sparse.
+    With `keeps_zeros`, one that a sparse matrix can stand for stays sparse, as floats.
     """
     if not hasattr(X, "iloc"):
         return X
@@ -42,7 +42,10 @@ def densify(X: Any, *, keeps_zeros: bool) -> Any:
         return X
     is_whole = len(sparse) == len(types)
     if keeps_zeros and is_whole and all(_is_zero(t.fill_value) for t in types):
-        return X
+        if len(set(types)) == 1 and types[0].subtype.kind == "f":
+            return X
+        # scikit-learn would hand on a matrix of booleans, though asked for floats.
+        return X.astype(type(types[0])(np.float64, 0.0))
     check_memory(
         2.0 * len(X) * len(types),
         "Making this sparse frame dense",
