@@ -133,10 +133,10 @@ class RiskMonitor(Monitor):
         RiskMonitor
         """
         check_is_fitted(rule)
-        rule, certificates = _certificates(rule)
-        worst = max(certificates, key=lambda certificate: certificate.upper)
-        name, risk, fixed = type(rule).__name__, worst.risk, parameters_at_fit(rule)
-        if worst.is_vacuous:
+        rule = _certified_rule(rule)
+        certificate, fixed = rule.certificate_, parameters_at_fit(rule)
+        name, risk = type(rule).__name__, certificate.risk
+        if certificate.is_vacuous:
             raise ValueError(
                 f"{name} has a vacuous certificate, which no stream can contradict. "
                 "Fit it on more rows, or choose a limit: RiskMonitor(limit, risk=...)."
@@ -146,10 +146,10 @@ class RiskMonitor(Monitor):
             raise ValueError(
                 f"{name} certified its answers alone, and without a reject_label its "
                 "predictions do not tell which those are. Fit it with one, or feed "
-                f"RiskMonitor({worst.upper:g}) only the rows that are not rejected."
+                f"RiskMonitor({certificate.upper:g}) only the rows that it answers."
             )
         monitor = cls(
-            worst.upper,
+            certificate.upper,
             risk="error" if risk == "selective" else risk,
             cost_matrix=fixed.cost_matrix if risk == "cost" else None,
             labels=getattr(rule, "classes_", None),
@@ -157,7 +157,7 @@ class RiskMonitor(Monitor):
             delta=delta,
         )
         monitor.risk = monitor._risk = risk
-        monitor._reject_label, monitor._rule_delta = reject_label, worst.delta
+        monitor._reject_label, monitor._rule_delta = reject_label, certificate.delta
         return monitor
 
     @property
@@ -260,7 +260,7 @@ class RiskMonitor(Monitor):
 
     def _paragraphs(self) -> list[str]:
         name, kind = RISK_NAMES[self._risk], _COUNTED.get(self._risk, "")
-        limit = f"its limit of {self._show(self._limit)}"
+        limit = f"its limit of {self._show(self._limit, ROUND_CEILING)}"
         if self.alarm_at_ is None:
             paragraphs = [
                 f"No alarm after {count_rows(self.n_samples_)}: the {name} has not "
@@ -332,14 +332,12 @@ def _positive(risk: str, classes: Array | None, pos_label: Any) -> Any:
     return ordered.tolist()[positive_index(pos_label, ordered, risk)]
 
 
-def _certificates(model: Any) -> tuple[Any, list[Any]]:
-    """Return the rule inside `model` that holds certificates, and those."""
+def _certified_rule(model: Any) -> Any:
+    """Return the part of `model` that holds a certificate."""
     parts = unwrap(model)
     for rule in (*parts.searches, parts.final):
-        if by_segment := getattr(rule, "certificates_", None):
-            return rule, list(by_segment.values())
         if getattr(rule, "certificate_", None) is not None:
-            return rule, [rule.certificate_]
+            return rule
     raise TypeError(
         f"{type(parts.final).__name__} has no certificate to watch. Use a rule that "
         "certifies a risk, such as CertifiedClassifier or a conformal rule with delta, "

@@ -14,7 +14,11 @@ from sklearn.pipeline import make_pipeline
 
 from sklearn_risk import (
     CertifiedClassifier,
+    ConformalClassifier,
+    ConformalRegressor,
     NeymanPearsonClassifier,
+    PrecisionFloorClassifier,
+    RecallFloorClassifier,
     SelectiveClassifier,
     Standardizer,
     SurrogateClassifier,
@@ -219,10 +223,13 @@ def test_the_text_says_what_was_seen_and_what_to_do():
         CertifiedClassifier(risk="cost", cost_matrix=[[0, 5], [1, 0]]),
         CertifiedClassifier(risk="fnr", pos_label="bad"),
         NeymanPearsonClassifier(pos_label="bad"),
+        RecallFloorClassifier(),
+        RecallFloorClassifier(min_recall=0.8, by=lambda X: X[:, 0] * 1e6 % 2 > 1),
+        PrecisionFloorClassifier(pos_label="bad"),
         SelectiveClassifier(max_error=0.1, reject_label="review"),
         SelectiveClassifier(max_error=0.1, reject_label=np.nan),
     ],
-    ids=repr,
+    ids=lambda rule: type(rule).__name__,
 )
 def test_from_rule_watches_what_was_certified(rule):
     model = make_pipeline(Standardizer(), rule.set_params(random_state=0))
@@ -235,6 +242,22 @@ def test_from_rule_watches_what_was_certified(rule):
     assert not monitor.alarm_
     assert (lower + upper) / 2 == pytest.approx(certificate.empirical_risk, rel=0.35)
     assert monitor.update(WORDS[1 - y_new], predicted).alarm_
+
+
+def test_from_rule_watches_conformal_rules_that_certify():
+    X_new, y_new = PROBLEM.sample(3000, random_state=1)
+    for rule, method in [
+        (ConformalClassifier(delta=0.05, random_state=0), "predict_set"),
+        (ConformalRegressor(delta=0.05, random_state=0), "predict_interval"),
+    ]:
+        monitor = RiskMonitor.from_rule(rule.fit(X, y))
+        regions = getattr(rule, method)(X_new)
+        lower, upper = monitor.update(y_new, regions).interval_
+        assert not monitor.alarm_
+        assert 0.04 < lower < 0.1 < upper + 0.02 < 0.15
+        assert monitor.update(1 - y_new, regions).alarm_
+        with pytest.raises(TypeError, match="a conformal rule with delta"):
+            RiskMonitor.from_rule(rule.set_params(delta=None).fit(X, y))
 
 
 def test_from_rule_refuses_what_it_cannot_watch():
