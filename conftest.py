@@ -6,3 +6,9 @@ import os
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(name, "1")
 os.environ["MPLBACKEND"] = "agg"
+
+
+def pytest_itemcollected(item):
+    # This page loads skops, SHAP and onnxruntime, which takes several seconds.
+    if item.path.name == "shipping.rst":
+        item.add_marker("slow")
