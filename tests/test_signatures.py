@@ -47,41 +47,41 @@ def test_signatures_are_as_recorded():
 
 
 def parse(line):
-    """Return the name in a line of a record, and its parameters; None if it has none.
-
-    They are those that a call can give by position, as text, and the defaults of
-    those that it must name.
-    """
+    """Return the name in a line of a record, and its parameters if it is callable."""
     name, bracket, rest = line.partition("(")
-    if not bracket:
-        return name, None
-    arguments = ast.parse(f"def f({rest}: ...").body[0].args
-    named = {
-        argument.arg: default and ast.unparse(default)
-        for argument, default in zip(
-            arguments.kwonlyargs, arguments.kw_defaults, strict=True
-        )
-    }
-    arguments.kwonlyargs, arguments.kw_defaults = [], []
-    return name, (ast.unparse(arguments), named)
+    return name, ast.parse(f"def f({rest}: ...").body[0].args if bracket else None
+
+
+def defaults(arguments):
+    """Return each parameter's default as text, or None if a call must give it."""
+    names = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+    values = [*arguments.defaults, *arguments.kw_defaults]
+    values = [None] * (len(names) - len(values)) + values
+    return {n.arg: v and ast.unparse(v) for n, v in zip(names, values, strict=True)}
+
+
+def is_compatible(old, new):
+    if old is None or new is None:
+        return old is new
+    before, after = defaults(old), defaults(new)
+    return (
+        [a.arg for a in old.args] == [a.arg for a in new.args]
+        and len(old.posonlyargs) == len(new.posonlyargs)
+        and bool(old.vararg) <= bool(new.vararg)
+        and bool(old.kwarg) <= bool(new.kwarg)
+        and all(n in after and v in (None, after[n]) for n, v in before.items())
+        and all(after[name] is not None for name in after.keys() - before.keys())
+    )
 
 
 def broken(released, today):
     """Return the released names whose callers would now fail, or get something else."""
     current = dict(map(parse, today))
-
-    def is_kept(name, old):
-        new = current.get(name)
-        if old is None or new is None:
-            return name in current and old == new
-        added = new[1].keys() - old[1].keys()
-        return (
-            old[0] == new[0]
-            and old[1].items() <= new[1].items()
-            and all(new[1][parameter] is not None for parameter in added)
-        )
-
-    return [name for name, old in map(parse, released) if not is_kept(name, old)]
+    return [
+        name
+        for name, old in map(parse, released)
+        if name not in current or not is_compatible(old, current[name])
+    ]
 
 
 def test_every_released_call_still_works():
@@ -91,10 +91,12 @@ def test_every_released_call_still_works():
 
 
 @pytest.mark.parametrize(
-    ("today", "is_compatible"),
+    ("today", "is_kept"),
     [
         ("f(a, b=1, *, c=2, **rest)", True),
         ("f(a, b=1, *, new=None, c=2, **rest)", True),
+        ("f(a=0, b=1, *, c=2, **more)", True),
+        ("f(a, b, *, c=2, **rest)", False),
         ("f(a, b=1, *, c=2, new, **rest)", False),
         ("f(a, b=1, new=None, *, c=2, **rest)", False),
         ("f(a, *, b=1, c=2, **rest)", False),
@@ -107,9 +109,9 @@ def test_every_released_call_still_works():
         ("g(a, b=1, *, c=2, **rest)", False),
     ],
 )
-def test_what_counts_as_a_break(today, is_compatible):
+def test_what_counts_as_a_break(today, is_kept):
     found = broken(["f(a, b=1, *, c=2, **rest)"], [today])
-    assert found == ([] if is_compatible else ["f"])
+    assert found == ([] if is_kept else ["f"])
 
 
 if __name__ == "__main__":
