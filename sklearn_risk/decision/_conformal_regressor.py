@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.features import check_finite_array
+from sklearn_risk._data.checks.reals import as_reals
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.indexing import take_fit_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike, RandomStateLike
@@ -129,7 +130,8 @@ class ConformalRegressor(RegressorMixin, Conformal):
         _check_regressor("estimator", self._wrapped())
         if self.spread is not None:
             _check_regressor("spread", self.spread)
-        y = check_finite_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        y = as_reals(y, "y must hold real numbers; for labels, use ConformalClassifier")
+        y = check_finite_array(y, ensure_2d=False, input_name="y")
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
         held_out = self._fit_and_hold_out(X, y, groups, params)

@@ -171,11 +171,13 @@ class NeymanPearsonDisplay:
         segments = self.segments or {}
         styles = zip(segments.items(), cycle("s^Dv<>PX"))
         for index, ((name, rates), marker) in enumerate(styles):
-            style = {"marker": marker, "label": literal(name), "color": f"C{index + 1}"}
+            point = self._place(*rates)
+            label = literal(name) + (" (no flags)" if np.isnan(point[1]) else "")
+            style = {"marker": marker, "label": label, "color": f"C{index + 1}"}
             if len(segments) > _NAMED_SEGMENTS:
                 label = "" if index else "Segments"
                 style = {"marker": ".", "label": label, "color": "C1"}
-            ax.plot(*self._place(*rates), linestyle="", clip_on=False, **style)
+            ax.plot(*point, linestyle="", clip_on=False, **style)
         ax.set(xlim=(0, 1), ylim=(0, 1.02))
         ax.legend(loc="best")
         return self

@@ -191,6 +191,7 @@ def test_no_parameter_changes_the_intervals():
         (ConformalClassifier(by_class="no"), y > 0, TypeError, "by_class.*'no'"),
         (ConformalRegressor(GaussianNB()), y, TypeError, "use ConformalClassifier"),
         (ConformalRegressor(spread="auto"), y, TypeError, "spread must be.*'auto'"),
+        (ConformalRegressor(), ["a"] * 2000, ValueError, "y must hold real numbers"),
         (ConformalRegressor(), X, ValueError, "y should be a 1d array"),
         (ConformalRegressor(), y * np.nan, ValueError, "y contains NaN"),
     ],
