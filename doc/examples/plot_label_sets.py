@@ -57,7 +57,14 @@ for shift, label, hits in [(-0.2, "Best answer", right), (0.2, "Set", covered)]:
     shares = [hits[bins == k].mean() for k in range(3)]
     ax.bar(np.arange(3) + shift, shares, width=0.4, label=label)
 names = ["At most 1 digit", "2 digits", "3 or more"]
-ax.set_xticks(range(3), [f"{n}\n({np.mean(bins == k):.0%} of images)" for k, n in enumerate(names)])
-ax.set(ylabel="Share that holds the true digit", ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
+ax.set_xticks(
+    range(3),
+    [f"{n}\n({np.mean(bins == k):.0%} of images)" for k, n in enumerate(names)],
+)
+ax.set(
+    ylabel="Share that holds the true digit",
+    ylim=(0, 1.15),
+    yticks=np.linspace(0, 1, 6),
+)
 ax.legend(loc="upper center", ncols=2)
 plt.show()

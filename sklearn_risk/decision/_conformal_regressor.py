@@ -130,7 +130,8 @@ class ConformalRegressor(RegressorMixin, Conformal):
         _check_regressor("estimator", self._wrapped())
         if self.spread is not None:
             _check_regressor("spread", self.spread)
-        y = as_reals(y, "y must hold real numbers; for labels, use ConformalClassifier")
+        if not np.iscomplexobj(y := np.asarray(y)):  # scikit-learn's check names those
+            y = as_reals(y, "y must hold real numbers")
         y = check_finite_array(y, ensure_2d=False, input_name="y")
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
