@@ -128,6 +128,7 @@ def test_a_rise_after_many_good_rows_is_caught_soon():
     assert np.median(rows[rows > 20_000]) - 20_000 <= 900
 
 
+@pytest.mark.slow
 def test_the_interval_covers_a_changing_risk_at_every_row():
     rng = np.random.default_rng(0)
     risks = np.linspace(0.05, 0.4, 200)

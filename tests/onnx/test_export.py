@@ -116,6 +116,7 @@ def test_models_with_one_output(model, dtype):
 LOSSES = ["logistic", "hinge", "exponential", "squared", "modified_huber"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize(
     "model",
@@ -176,6 +177,7 @@ def test_label_types(labels):
     assert list(run(model, X)["output_probability"][0]) == list(labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [3, 4])
 @pytest.mark.parametrize(
     "model",
@@ -265,6 +267,7 @@ def test_rules_around_scikit_learns_models(model, n_classes):
     assert_agrees(rule.fit(X, y), X, np.float32, 2e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pos_label", WORDS[:2])
 def test_single_precision_carries_no_tie_of_a_forest_across_the_threshold(pos_label):
     X, y = sample(2, 3000)
