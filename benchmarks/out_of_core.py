@@ -16,7 +16,7 @@ from dask import delayed
 from distributed import Client, LocalCluster
 
 from sklearn_risk import SurrogateClassifier
-from sklearn_risk._data.matrix import rows
+from sklearn_risk._data.dask import rows
 
 N_FEATURES, BLOCK_ROWS, WORKER_BYTES = 50, 100_000, 700 * 10**6
 

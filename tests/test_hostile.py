@@ -31,6 +31,8 @@ pytestmark = pytest.mark.filterwarnings(
 
 SETTINGS = {
     "MassConstrainedClassifier": {"mass": 0.5},
+    "PrecisionFloorClassifier": {"min_precision": 0.6, "delta": 0.2},
+    "RecallFloorClassifier": {"min_recall": 0.9, "delta": 0.5},
     "SelectiveClassifier": {"max_error": 0.3},
     "StructuralRiskSearch": {
         "estimator": SurrogateClassifier(),
@@ -84,7 +86,7 @@ def assert_sound(model, X):
         assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     if hasattr(model, "dual_gap_"):
         assert 0 <= model.dual_gap_ <= 1e-6 * model.objective_ + 1e-12
-    if hasattr(model, "certificate_"):
+    if getattr(model, "certificate_", None):
         assert model.certificate_.empirical_risk <= model.certificate_.upper <= 1
 
 
@@ -130,10 +132,17 @@ DEGENERATE = {
 }
 # Which estimators have no answer, and how they say so.
 REFUSALS = {
-    "two rows": ("Certified|Neyman|Selective|.*CV", "Give more rows"),
-    "two equal rows": ("Certified|Neyman|Selective|.*CV", "Give more rows"),
+    "two rows": (
+        "Certified|ConformalC|.*Floor|Neyman|Selective|.*CV",
+        "Give more rows",
+    ),
+    "two equal rows": (
+        "Certified|ConformalC|.*Floor|Neyman|Selective|.*CV",
+        "Give more rows",
+    ),
+    "one positive": ("Recall", "Give more rows"),
     "one negative": ("Neyman", "Give more rows"),
-    "rare third class": ("Mass|Neyman|Structural", "Only binary"),
+    "rare third class": (".*Floor|Mass|Neyman|Structural", "Only binary"),
     "one class": (".*(Classifier|Discriminant|Ranker|Search)", "(one|1) class"),
 }
 

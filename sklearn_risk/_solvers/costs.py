@@ -1,17 +1,20 @@
 """Rough running times in nanoseconds, to choose among methods.
 
 Only ratios matter. They come from sizes and never from a clock, so that fits are
-deterministic.
+deterministic. The constants were timed on a server core with one BLAS thread.
 """
 
 import math
 
-from sklearn_risk._solvers.problem import Layout
+from sklearn_risk._solvers.problem.layout import Layout
+from sklearn_risk._solvers.problem.risks.curvature import PAIRWISE_WIDTH
 
 # A few dozen small NumPy calls.
 OVERHEAD = 4e4
 # No dense matrix of a higher order is formed: it takes 0.5 GB.
 MAX_ORDER = 8000
+# The most entries of X that an exact method takes on as a working set.
+MAX_ENTRIES = 2**22
 _FLOP = 0.02
 
 
@@ -28,7 +31,7 @@ def gram_row(layout: Layout) -> float:
     if not layout.is_sparse:
         return m + _FLOP * m * m
     filled = 1 + layout.size / layout.n_rows
-    return 10 * filled + min(5 * filled**2, m + _FLOP * m * m)
+    return 5 * filled + min(filled**2, m + _FLOP * m * m)
 
 
 def factor(order: int) -> float:
@@ -48,27 +51,61 @@ def sketch_rows(layout: Layout, n_outputs: int) -> float:
 def sketch(layout: Layout, n_outputs: int) -> float:
     """Forming and factoring a sketch; a row of great curvature stands for many."""
     n_rows = min(sketch_rows(layout, n_outputs), layout.n_rows) / 2
-    overhead = (
-        OVERHEAD * (10 if layout.is_sparse else 2) + 12 * layout.n_rows * n_outputs
-    )
-    return overhead + n_rows * gram_row(layout) + factor(layout.n_columns)
+    overhead = OVERHEAD * (10 if layout.is_sparse else 2)
+    sampling = overhead + 12 * layout.n_rows * n_outputs
+    return sampling + n_rows * gram_row(layout) + factor(layout.n_columns)
+
+
+def class_sketch_rows(layout: Layout) -> float:
+    """Each class curves on few rows, which a smaller sample covers."""
+    return max(5 * layout.n_columns, 500)
+
+
+def class_sketches(layout: Layout, n_outputs: int) -> float:
+    n_rows = min(class_sketch_rows(layout), layout.n_rows) / 2
+    sampling = OVERHEAD * (10 if layout.is_sparse else 2) + 20 * layout.n_rows
+    return n_outputs * (sampling + n_rows * gram_row(layout) + factor(layout.n_columns))
 
 
 def column_system(layout: Layout, n_outputs: int = 1) -> float:
     """Forming and factoring the Hessian."""
-    n_grams = max(n_outputs * (n_outputs - 1) // 2, 1)
-    overhead = OVERHEAD * (10 if layout.is_sparse else 0.5)
-    gram = overhead + layout.n_rows * gram_row(layout)
-    return n_grams * gram + factor(n_outputs * layout.n_columns)
+    order = n_outputs * layout.n_columns
+    if n_outputs > 1 and layout.n_columns < PAIRWISE_WIDTH:
+        return OVERHEAD + layout.n_rows * (order + _FLOP * order**2) + factor(order)
+    gram = OVERHEAD * (2 if layout.is_sparse else 0.5) + layout.n_rows * gram_row(
+        layout
+    )
+    return max(n_outputs * (n_outputs - 1) // 2, 1) * gram + factor(order)
 
 
 def row_system(layout: Layout, n_outputs: int = 1) -> float:
-    """The same through the n x n inner products of the rows."""
-    n = layout.n_rows
-    per_pair = 30 if layout.is_sparse else _FLOP * layout.n_columns
+    """The same through the n x n inner products of the rows, for one score a row."""
+    if n_outputs > 1:
+        return math.inf
+    n, per_pair = layout.n_rows, 15 if layout.is_sparse else _FLOP * layout.n_columns
     kernel = 2 * OVERHEAD + layout.size + per_pair * n * n
-    return n_outputs * kernel + factor(n_outputs * n) + 2 * one_pass(layout, n_outputs)
+    return kernel + factor(n) + 2 * one_pass(layout)
 
 
 def direct_system(layout: Layout, n_outputs: int = 1) -> float:
     return min(column_system(layout, n_outputs), row_system(layout, n_outputs))
+
+
+def most_rows(layout: Layout) -> float:
+    """The most rows that an exact method takes on as a working set."""
+    return max(MAX_ENTRIES * layout.n_rows / max(layout.size, 1), 8 * layout.n_columns)
+
+
+def cheap_rows(layout: Layout, in_memory: bool) -> float:
+    """How many rows can be solved exactly for the price of a few passes."""
+    if not in_memory:
+        return most_rows(layout) / 2  # A pass over a cluster costs more than any.
+    affordable = 0.6 * one_pass(layout) / (gram_row(layout) + 50)
+    if layout.size > MAX_ENTRIES / 2:
+        affordable = min(affordable, layout.n_rows / 50)  # To spare memory.
+    return min(max(affordable, 2 * layout.n_columns, 250), most_rows(layout) / 2)
+
+
+def is_tall(layout: Layout, in_memory: bool) -> bool:
+    """Tell whether there are too many rows for an exact method to take on them all."""
+    return not in_memory or layout.n_rows > 3 * cheap_rows(layout, in_memory)

@@ -11,15 +11,13 @@ from sklearn_risk._data.checks.parameters import check_integer, check_probabilit
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
 from sklearn_risk.bounds._formulas import binomial_bound, kl_inverse
-from sklearn_risk.bounds._risks import RowLosses, decisions, row_losses
+from sklearn_risk.bounds._risks import RowLosses, row_losses
 from sklearn_risk.bounds._wording import (
     RISK_NAMES,
     describe_scope,
     holdout_assumptions,
     no_better_than_guessing,
 )
-
-__all__ = ["RISKS", "certify_holdout", "decisions", "refuse_unused_costs"]
 
 RISKS = tuple(RISK_NAMES)
 _COUNTED = {

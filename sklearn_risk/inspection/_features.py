@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import FunctionTransformer
 
-from sklearn_risk._data.checks.features import column_names
+from sklearn_risk._data.checks.frames import column_names
 from sklearn_risk._data.wrappers import Unwrapped, flatten_steps
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.bounds._training.steps import affine_form

@@ -120,7 +120,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def _warn_if_constant(self, training: Training) -> None:
         """Without an L1 penalty, only the hinge loss can end at exactly zero."""
-        if not training.targets[0].is_kinked or training.settings.shape.can_empty_model:
+        if (
+            not training.targets[0].kind.is_kinked
+            or training.settings.shape.can_empty_model
+        ):
             return
         if not self.coef_.any():
             warnings.warn(

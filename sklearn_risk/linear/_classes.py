@@ -25,11 +25,16 @@ from sklearn_risk._data.checks.weights import (
 from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
 from sklearn_risk._data.dask.detection import refuse_dask_beside_array
 from sklearn_risk._data.dask.fingerprint import Watch
+from sklearn_risk._data.dask.rows import DaskRows
 from sklearn_risk._data.linear import check_features
-from sklearn_risk._data.matrix.rows import DaskRows, Rows
-from sklearn_risk._solvers import costs
-from sklearn_risk._solvers.design import Sample
-from sklearn_risk._solvers.targets import BinaryTarget, MultinomialTarget, Target
+from sklearn_risk._data.matrix.rows import Rows
+from sklearn_risk._solvers.api import (
+    MAX_ORDER,
+    BinaryTarget,
+    MultinomialTarget,
+    Sample,
+    Target,
+)
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear._inputs import (
     LEAST_SHARE,
@@ -129,7 +134,7 @@ def dask_training(
     classifier = _Classifier(estimator)
     classifier.refuse_on_dask(estimator)
     labels = find_classes(y)
-    blocks = DaskRows(parts, Watch(partial(_block_codes, labels=labels)))
+    blocks: Rows[Block] = DaskRows(parts, Watch(partial(_block_codes, labels=labels)))
     totals, lightest, heaviest, n_rows = blocks.reduce(_merge_counts, _count, labels)
     check_total_weight(totals.sum())
     unit = heaviest.max()
@@ -162,16 +167,16 @@ class _Classifier:
 
     def refuse_on_dask(self, estimator: Any) -> None:
         shape = self.settings.shape
-        is_kinked = BinaryTarget(self.loss, 1, 0.5).is_kinked
+        is_kinked = BinaryTarget(self.loss, 1, 0.5).kind.is_kinked
         if shape.p is not None or (is_kinked and shape.l1_ratio > 0):
             raise ValueError(
                 f"loss={estimator.loss!r} with penalty={estimator.penalty!r} is not "
                 "supported on Dask input, which takes 'l2' or None with any loss, and "
                 "'l1' or 'elasticnet' with a smooth loss."
             )
-        if len(shape.factors) >= costs.MAX_ORDER:
+        if len(shape.factors) >= MAX_ORDER:
             raise ValueError(
-                f"Dask input supports fewer than {costs.MAX_ORDER} features, as the "
+                f"Dask input supports fewer than {MAX_ORDER} features, as the "
                 f"Hessian must fit on the client; X has {len(shape.factors)}."
             )
 
@@ -198,7 +203,7 @@ class _Classifier:
 
     def training(
         self,
-        samples: Rows,
+        samples: Rows[Sample],
         labels: Array,
         shares: FloatArray,
         n_local_rows: int,

@@ -255,7 +255,7 @@ class SurrogateClassifierCV(LinearClassifier):
                 f"cv must be a count, a splitter, splits or 'alo'; got {self.cv!r}."
             )
         obstacles = {
-            "a smooth loss, and hinge is not": training.targets[0].is_kinked,
+            "a smooth loss, and hinge is not": training.targets[0].kind.is_kinked,
             "a binary problem, and y has more than two classes": training.n_models > 1,
             "scoring=None, as it estimates the model's own loss": self.scoring,
             "independent rows, and groups were given": groups is not None,

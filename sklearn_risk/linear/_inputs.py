@@ -7,7 +7,7 @@ import numpy as np
 from sklearn_risk._data.checks.features import check_finite
 from sklearn_risk._data.matrix import as_matrix
 from sklearn_risk._data.matrix.rows import LocalRows, Rows
-from sklearn_risk._solvers.design import Sample
+from sklearn_risk._solvers.api import Sample
 from sklearn_risk._typing import Array, FloatArray
 
 # Shares of the total weight that are too small to square are too small to matter.
@@ -31,7 +31,9 @@ def weighted_sample(X: Any, y: Array, weights: FloatArray, intercept: bool) -> S
     return Sample(matrix.view_rows(kept), y[kept], weights[kept])
 
 
-def local_samples(X: Any, y: Array, weights: FloatArray, intercept: bool) -> Rows:
+def local_samples(
+    X: Any, y: Array, weights: FloatArray, intercept: bool
+) -> Rows[Sample]:
     if not weights.all():
         # The fit never visits rows of no weight.
         check_finite(X)

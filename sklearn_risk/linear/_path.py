@@ -10,8 +10,7 @@ from sklearn.base import clone
 
 from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_integer, check_number
-from sklearn_risk._solvers.grid import strongest_alpha, weakest_alpha
-from sklearn_risk._solvers.threads import numerics
+from sklearn_risk._solvers.api import numerics
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.linear._classifier import SurrogateClassifier
 from sklearn_risk.linear._regressor import RegularizedRegressor
@@ -143,11 +142,8 @@ def alpha_grid(alphas: Any, training: Training) -> FloatArray:
 
 
 def _automatic_grid(n_alphas: int, training: Training) -> FloatArray:
-    ends = []
     with numerics(training.n_entries):
-        for task in map(training.task, training.targets):
-            if (strongest := strongest_alpha(task)) > 0:
-                ends.append((strongest, weakest_alpha(task, strongest)))
+        ends = list(filter(None, map(training.solver.alpha_range, training.targets)))
     # Where no feature tells anything, every alpha gives the empty model.
     strong, weak = np.clip(ends or [(1.0, 1e-4)], 1e-300, 1e300).T
     return np.geomspace(strong.max(), weak.min(), n_alphas)

@@ -13,7 +13,7 @@ from sklearn_risk._data.checks.parameters import check_choice, check_flag, check
 from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.linear import check_features, linear_scores
-from sklearn_risk._solvers.targets import HuberTarget, Target, TubeTarget
+from sklearn_risk._solvers.api import HuberTarget, PinballTarget, Target, TubeTarget
 from sklearn_risk._typing import FloatArray, MatrixLike
 from sklearn_risk.linear._base import LinearModel
 from sklearn_risk.linear._inputs import (
@@ -197,7 +197,9 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         epsilon = check_number("epsilon", self.epsilon, 0, closed=closed)
         if loss in ("squared", "huber"):
             return HuberTarget(epsilon if loss == "huber" else np.inf, mean)
-        return TubeTarget(0.0 if loss == "absolute" else epsilon)
+        if loss == "absolute" or epsilon == 0:
+            return PinballTarget(0.5, factor=2.0)
+        return TubeTarget(epsilon)
 
 
 def _weighted_median(values: FloatArray, weights: FloatArray) -> float:

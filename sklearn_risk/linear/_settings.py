@@ -10,11 +10,32 @@ import numpy as np
 from sklearn_risk._data.checks.names import in_feature_order, warn_if_names_are_lost
 from sklearn_risk._data.checks.parameters import check_flag, check_integer, check_number
 from sklearn_risk._data.checks.weights import check_non_negative
-from sklearn_risk._solvers.progress import Budget
-from sklearn_risk._solvers.task import PenaltyShape
+from sklearn_risk._solvers.api import Budget, Penalty, Power, PowerNorm, elastic_net
+from sklearn_risk._typing import FloatArray
 from sklearn_risk.penalties import Lp, Norm
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
+
+
+@dataclass(frozen=True)
+class PenaltyShape:
+    """R(w): an elastic net if p is None, else a power or, if `is_norm`, its root."""
+
+    factors: FloatArray
+    l1_ratio: float = 0.0
+    p: float | None = None
+    is_norm: bool = False
+
+    @property
+    def can_empty_model(self) -> bool:
+        """Whether a finite alpha gives exactly zero coefficients."""
+        return self.l1_ratio > 0 or self.is_norm
+
+    def penalty(self) -> Penalty:
+        if self.p is None:
+            return elastic_net(self.factors, self.l1_ratio)
+        kind = PowerNorm if self.is_norm else Power
+        return kind(self.factors ** (1 / self.p), self.p)
 
 
 @dataclass(frozen=True)

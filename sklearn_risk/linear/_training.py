@@ -3,16 +3,23 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_risk._data.matrix.rows import Rows
-from sklearn_risk._solvers.design import Design
-from sklearn_risk._solvers.targets import Target
-from sklearn_risk._solvers.task import Solution, Task
-from sklearn_risk._solvers.threads import in_parallel, numerics, stop_if_abandoned
+from sklearn_risk._solvers.api import (
+    Path,
+    Sample,
+    Solution,
+    Solver,
+    Target,
+    in_parallel,
+    numerics,
+    stop_if_abandoned,
+    warn_of_faults,
+)
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._settings import Settings
 
@@ -20,8 +27,8 @@ from sklearn_risk.linear._settings import Settings
 _RUN_ENTRIES = 2**22
 # How many solutions predict the next one of a path.
 _HISTORY = 4
-# Pairs of alpha and theta.
-_History = list[tuple[float, FloatArray]]
+# Rows of coefficients, and their intercepts.
+_Start = tuple[FloatArray, FloatArray]
 
 
 class Model(NamedTuple):
@@ -60,7 +67,7 @@ class Training:
     """Samples, and one target for each problem to be solved on them."""
 
     settings: Settings
-    samples: Rows
+    samples: Rows[Sample]
     targets: list[Target]
     n_entries: int
     # The labels that have weight, and all labels.
@@ -73,12 +80,13 @@ class Training:
     has_weight: Array | None = None
 
     def __post_init__(self) -> None:
-        self._designs: dict[bool, Design] = {}
+        penalty = self.settings.shape.penalty()
+        self.solver = Solver(self.samples, penalty, len(self.targets))
 
     @property
     def n_models(self) -> int:
         """The number of rows of coefficients."""
-        return len(self.targets) * self.targets[0].n_outputs
+        return len(self.targets) * self.targets[0].kind.n_outputs
 
     @property
     def is_learnt(self) -> Array:
@@ -101,16 +109,6 @@ class Training:
             self, settings=replace(self.settings, name=self.settings.name + label)
         )
 
-    def design(self, is_penalised: bool = True) -> Design:
-        if is_penalised not in self._designs:
-            free = self.settings.shape.factors * is_penalised == 0
-            with numerics(self.n_entries):
-                self._designs[is_penalised] = Design(self.samples, free)
-        return self._designs[is_penalised]
-
-    def task(self, target: Target, is_penalised: bool = True) -> Task:
-        return Task(self.design(is_penalised), target, self.settings.shape)
-
     def fit(
         self,
         alphas: Iterable[float],
@@ -119,61 +117,66 @@ class Training:
         is_path: bool = False,
     ) -> list[Model]:
         """Fit at each alpha in turn, each from the last; the first from `start`."""
-        alphas = list(alphas)
-        starts: list[Any] = [None] * len(self.targets)
+        alphas, n_targets = list(alphas), len(self.targets)
+        starts: list[_Start | None] = [None] * n_targets
         if start is not None:
-            design = self.design(alphas[0] > 0)
-            theta = design.from_user(start[0], start[1] - self.y_offset)
-            starts = [theta] if self.targets[0].n_outputs > 1 else list(theta)
-        jobs: list[tuple] = [
-            (k, alphas, theta, is_path, []) for k, theta in enumerate(starts)
-        ]
-        return self._models(alphas, jobs, n_jobs)
+            parts = (
+                np.split(start[0], n_targets),
+                np.split(start[1] - self.y_offset, n_targets),
+            )
+            starts = list(zip(*parts, strict=True))
+        paths = [Path(self.solver, target, len(alphas) > 1) for target in self.targets]
+        return list(self._models(paths, alphas, starts, is_path, n_jobs))
 
     def path(self, alphas: Iterable[float]) -> Iterator[Model]:
         """Yield the model at each alpha, holding only a short run of them at a time."""
         alphas = list(alphas)
-        histories: list[_History] = [[] for _ in self.targets]
-        length = max(_RUN_ENTRIES // self.n_coefficients, 1)
+        paths = [Path(self.solver, target, True) for target in self.targets]
+        with numerics(self.n_entries):
+            n_columns = self.solver.design(alphas[0]).layout.n_columns
+        length = max(_RUN_ENTRIES // (self.n_models * n_columns), 1)
         for first in range(0, len(alphas), length):
             run = alphas[first : first + length]
-            jobs = [(k, run, None, True, past) for k, past in enumerate(histories)]
-            yield from self._models(run, jobs, 1)
+            yield from self._models(paths, run, [None] * len(paths), True, 1)
 
     def _models(
-        self, alphas: list[float], jobs: list[tuple], n_jobs: int | None
-    ) -> list[Model]:
-        designs = [self.design(alpha > 0) for alpha in alphas]
-        by_target = in_parallel(self._follow, jobs, n_jobs, self.samples.in_memory)
-        return list(map(self._model, alphas, designs, zip(*by_target, strict=True)))
+        self,
+        paths: list[Path],
+        alphas: list[float],
+        starts: list[_Start | None],
+        is_path: bool,
+        n_jobs: int | None,
+    ) -> Iterator[Model]:
+        with numerics(self.n_entries):
+            for alpha in (alphas[0], alphas[-1]):
+                self.solver.design(alpha)  # Once, before the jobs need it.
+            jobs = [
+                (k, path, alphas, starts[k], is_path) for k, path in enumerate(paths)
+            ]
+            by_target = in_parallel(self._follow, jobs, n_jobs, self.samples.in_memory)
+        for alpha, *solutions in zip(alphas, *by_target, strict=True):
+            coef, intercept = self.solver.model(alpha, solutions)
+            yield Model(alpha, coef, intercept + self.y_offset, tuple(solutions))
 
     def _follow(
         self,
         index: int,
+        path: Path,
         alphas: list[float],
-        theta: FloatArray | None,
+        start: _Start | None,
         is_path: bool,
-        history: _History,
     ) -> list[Solution]:
-        """Solve one target at each alpha, and keep its `history` up to date."""
+        """Solve one target at each alpha."""
         settings, solutions = self.settings, []
         label = f", class {index + 1}/{len(self.targets)}" * (len(self.targets) > 1)
         with numerics(self.n_entries):
-            task = self.task(self.targets[index], alphas[0] > 0)
             for alpha in alphas:
                 stop_if_abandoned()
-                if history and (history[-1][0] > 0) != (alpha > 0):
-                    task, theta = self.task(task.target, alpha > 0), None
-                    history.clear()
                 heading = label + f", alpha={alpha:.3g}" * is_path
-                limits = settings.tol, settings.budget(heading, 1 + is_path)
-                if history:
-                    solution = task.solve_next(alpha, history, *limits)
-                else:
-                    solution = task.solve(alpha, theta, *limits)
-                history.append((alpha, solution.theta))
-                del history[:-_HISTORY]
-                solutions.append(solution)
+                budget = settings.budget(heading, 1 + is_path)
+                solutions.append(
+                    solution := path.solve(alpha, settings.tol, budget, start)
+                )
                 if settings.verbose:
                     print(
                         f"[{settings.name}{heading}] "
@@ -181,22 +184,15 @@ class Training:
                         f"gap {solution.gap:.3g} after {solution.n_iter} iterations",
                         flush=True,
                     )
+        if len(self.targets) > 1:
+            path.pause()
         return solutions
-
-    def _model(
-        self, alpha: float, design: Design, solutions: tuple[Solution, ...]
-    ) -> Model:
-        coef, intercept = design.to_user(np.vstack([s.theta for s in solutions]))
-        if self.targets[0].n_outputs > 1:
-            # Adding the same to every class changes nothing that is not penalised.
-            coef[:, design.free] -= coef[:, design.free].mean(0)
-            intercept -= intercept.mean()
-        return Model(alpha, coef + 0.0, intercept + self.y_offset, solutions)
 
 
 def warn_of_shortfalls(settings: Settings, models: list[Model]) -> None:
     """Warn, once for each kind, of fits that are not a proved minimiser."""
     fits = [(model.alpha, s) for model in models for s in model.solutions]
+    warn_of_faults(solution for _, solution in fits)
     if any(solution.is_separated for _, solution in fits):
         warnings.warn(
             "Unpenalised features separate the classes, wholly or in part. With such "

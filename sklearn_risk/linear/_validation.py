@@ -12,9 +12,12 @@ from sklearn_risk._data.checks.labels import describe_labels, for_scikit_learn
 from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_integer
 from sklearn_risk._data.matrix import as_matrix
-from sklearn_risk._solvers.leave_one_out import left_out_scores
-from sklearn_risk._solvers.targets import BinaryTarget
-from sklearn_risk._solvers.threads import in_parallel, numerics, stop_if_abandoned
+from sklearn_risk._solvers.api import (
+    BinaryTarget,
+    in_parallel,
+    numerics,
+    stop_if_abandoned,
+)
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._classes import LabelledData
 from sklearn_risk.linear._scoring import Judge, Scoring, routed
@@ -223,7 +226,6 @@ def approximate_leave_one_out(
 ) -> Validation:
     (target,) = training.targets
     assert isinstance(target, BinaryTarget) and training.has_weight is not None
-    tasks = {bool(a): training.task(target, bool(a)) for a in (alphas[0], alphas[-1])}
     rows = np.flatnonzero(training.has_weight)
     weights = data.sample_weights(rows)
     signs = np.where(data.labels[data.codes[rows]] == training.classes[1], 1.0, -1.0)
@@ -231,13 +233,11 @@ def approximate_leave_one_out(
     with numerics(training.n_entries):
         for model in training.path(alphas):
             models.append(model.without_coefficients())
-            problem = tasks[model.alpha > 0].problem(model.alpha)
-            assert problem.whole
-            theta = model.solutions[0].theta
-            losses = target.loss(signs * left_out_scores(problem, theta))
-            summaries.append(_summary(losses, weights))
-            losses = target.loss(signs * problem.whole.matrix.dot(theta))
-            fitted.append(_summary(losses, weights)[0])
+            scores = training.solver.left_out_scores(
+                target, model.alpha, *model.solutions
+            )
+            fitted.append(_summary(target.loss(signs * scores[0]), weights)[0])
+            summaries.append(_summary(target.loss(signs * scores[1]), weights))
     risks, spread, error = np.transpose(summaries)
     results = {
         "mean_test_score": -risks,

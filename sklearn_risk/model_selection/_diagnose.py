@@ -20,7 +20,7 @@ from sklearn_risk._data.checks.labels import (
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.indexing import take_rows
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.bounds._holdout import decisions
+from sklearn_risk.bounds._risks import decisions
 from sklearn_risk.model_selection._diagnosis import Diagnosis
 from sklearn_risk.model_selection._learners import check_learner, warn_if_frozen_inside
 from sklearn_risk.model_selection._reference import default_reference

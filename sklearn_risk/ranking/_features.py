@@ -1,18 +1,17 @@
-"""The features as the solver sees them: sorted like the pairs, shifted and scaled."""
+"""The features as the solver sees them: sorted like the pairs, and shifted."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from sklearn_risk._data.matrix.base import Matrix, as_matrix
-from sklearn_risk._data.moments.arithmetic import power_of_two
+from sklearn_risk._data.matrix import Matrix, as_matrix
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.ranking._pairs import Pairs
 
 
-def prepare_features(X: Any, pairs: Pairs, alpha: float) -> tuple[Matrix, FloatArray]:
-    """Return a matrix with entries in (-2, 2), and the unit of each of its columns.
+def prepare_features(X: Any, pairs: Pairs) -> Matrix:
+    """Return a copy of the rows that are in pairs.
 
     A shift of a query's rows changes none of its pairs. So wherever a feature has one
     sign throughout a query, its value nearest zero is subtracted. That removes large
@@ -22,28 +21,13 @@ def prepare_features(X: Any, pairs: Pairs, alpha: float) -> tuple[Matrix, FloatA
         X = sparse.csc_array(sparse.csr_array(X.astype(np.float64))[pairs.rows])
         X.sum_duplicates()
         _shift_sparse(X, pairs.bounds)
-        units = _units(abs(X).max(axis=0).toarray().ravel(), alpha)
-        X.data /= units.repeat(np.diff(X.indptr))
     else:
         X = np.ascontiguousarray(X[pairs.rows], dtype=np.float64)
         shifts = _nearest_zero(X, pairs.bounds[:-1])
         X -= (
             shifts if len(shifts) == 1 else shifts.repeat(np.diff(pairs.bounds), axis=0)
         )
-        units = _units(np.maximum(X.max(axis=0), -X.min(axis=0)), alpha)
-        X /= units
-    return as_matrix(X, intercept=False), units
-
-
-def least_magnitudes(matrix: Matrix) -> FloatArray:
-    """Return the least non-zero magnitude in each column, and at most 1."""
-    X = matrix.features()
-    if not matrix.is_sparse:
-        positive = X.min(axis=0, where=X > 0, initial=1.0)
-        return np.minimum(positive, -X.max(axis=0, where=X < 0, initial=-1.0))
-    least = np.ones(matrix.n_columns)
-    np.minimum.at(least, X.indices, np.where(X.data == 0, 1.0, np.abs(X.data)))
-    return least
+    return as_matrix(X, intercept=True)
 
 
 def _nearest_zero(values: FloatArray, starts: Array) -> FloatArray:
@@ -64,8 +48,3 @@ def _shift_sparse(X: Any, bounds: Array) -> None:
     lengths = np.diff(starts, append=X.nnz)
     is_full = lengths == np.diff(bounds)[queries[starts]]
     X.data -= (is_full * _nearest_zero(X.data, starts)).repeat(lengths)
-
-
-def _units(sizes: FloatArray, alpha: float) -> FloatArray:
-    # The floor keeps alpha / unit**2 from overflowing.
-    return power_of_two(np.maximum(sizes, max(np.sqrt(alpha), 1e-290)))

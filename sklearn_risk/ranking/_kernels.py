@@ -7,7 +7,7 @@ the lower levels takes O(log n_levels).
 
 import numpy as np
 
-from sklearn_risk._solvers.kernels import compiled
+from sklearn_risk._data.compiled import compiled
 from sklearn_risk._typing import Array, FloatArray
 
 

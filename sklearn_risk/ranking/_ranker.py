@@ -19,10 +19,10 @@ from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.linear import check_features, linear_scores
 from sklearn_risk._estimator import Estimator
-from sklearn_risk._solvers.progress import Budget
+from sklearn_risk._solvers.api import Budget, warn_of_faults
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.losses import Exponential, Logistic, Loss, SquaredHinge
-from sklearn_risk.ranking._features import least_magnitudes, prepare_features
+from sklearn_risk.ranking._features import prepare_features
 from sklearn_risk.ranking._pairs import Pairs
 
 _LOSS_NAMES: dict[type, Any] = {
@@ -138,8 +138,8 @@ class PairwiseRanker(Estimator):
             The fitted ranker.
         """
         # These load numba, which is slow.
-        from sklearn_risk.ranking._newton import RankingProblem, minimize
         from sklearn_risk.ranking._risks import RISKS
+        from sklearn_risk.ranking._target import minimise
 
         loss = check_choice("loss", _LOSS_NAMES.get(type(self.loss), self.loss), RISKS)
         alpha = check_number("alpha", self.alpha, 0)
@@ -155,19 +155,17 @@ class PairwiseRanker(Estimator):
         check_finite(X)
         classes, pairs = self._find_pairs(X.shape[0], y, sample_weight, query)
 
-        matrix, units = prepare_features(X, pairs, alpha)
-        l2 = alpha / units / units
-        problem = RankingProblem(
-            matrix, pairs, RISKS[loss], l2, least_magnitudes(matrix)
-        )
-        solution = minimize(problem, tol, budget)
-        self.classes_ = classes
-        self.coef_, self.intercept_ = (solution.theta / units)[None], np.zeros(1)
+        matrix = prepare_features(X, pairs)
+        self.coef_, solution = minimise(matrix, pairs, RISKS[loss], alpha, tol, budget)
+        self.classes_, self.intercept_ = classes, np.zeros(1)
         self.objective_, self.dual_gap_ = solution.objective, solution.gap
-        self.n_iter_ = budget.n_iter
+        self.n_iter_ = solution.n_iter
+        warn_of_faults([solution])
 
         has_no_minimum = alpha == 0 and loss != "squared_hinge"
-        if has_no_minimum and pairs.are_separated_by(matrix.dot(solution.theta)):
+        if has_no_minimum and pairs.are_separated_by(
+            matrix.dot(np.append(self.coef_, 0))
+        ):
             warnings.warn(
                 "Perfect separation: a linear score orders every pair rightly, so with "
                 f"alpha=0 the {loss} loss has no minimiser. coef_ is such a score, of "

@@ -1,11 +1,14 @@
 """The mean loss over pairs, with its derivatives in the rows' scores."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
+from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.slices import row_slices
+from sklearn_risk._solvers.api import Curvature
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.ranking._kernels import (
     exponential_sums,
@@ -21,7 +24,7 @@ _LARGEST_EXPONENT = 700.0
 Tile = tuple[slice, slice, FloatArray]
 
 
-class PairRisk(ABC):
+class PairRisk(Curvature):
     """The risk at one vector of scores.
 
     Its Hessian is the Laplacian of the graph that joins the rows of each pair by the
@@ -44,6 +47,23 @@ class PairRisk(ABC):
         """Return the Hessian times `values`, of shape (n_rows, n_columns)."""
         values = np.ascontiguousarray(values)
         return self.degrees[:, None] * values - self._neighbour_sums(values)
+
+    def apply(self, scores: FloatArray) -> FloatArray:
+        return self.hessian_product(scores[:, None])[:, 0]
+
+    def diagonal(self) -> FloatArray:
+        return self.degrees
+
+    def hessian(self, matrix: Matrix) -> FloatArray:
+        """Leave zeros for the intercept, where there would be only rounding error."""
+        d, features = matrix.n_features, np.arange(matrix.n_features)
+        hessian = np.zeros((matrix.n_columns, matrix.n_columns))
+        for run in row_slices(d, matrix.n_rows, _KEPT_FLOATS):
+            products = self.hessian_product(
+                matrix.take_columns(features[run]).toarray()
+            )
+            hessian[features[run], :d] = matrix.rdot(products.T)[:, :d]
+        return hessian
 
 
 class SquaredHingeRisk(PairRisk):

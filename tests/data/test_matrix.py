@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from sklearn_risk._data.matrix.base import as_matrix, join
+from sklearn_risk._data.matrix import as_matrix, join
 
 close = partial(assert_allclose, rtol=1e-11, atol=1e-9)
 # Large arrays keep their type, and are converted a few rows at a time.
@@ -58,9 +58,7 @@ def assert_behaves_like(matrix, A):
         weights = rng.random(n) * (rng.random(n) < share)
         gram = A.T * weights @ A
         close(matrix.gram(weights), gram)
-        assert_allclose(
-            matrix.gram(weights, is_rough=True), gram, atol=1e-5 * gram.max()
-        )
+        assert_allclose(matrix.gram(weights, single=True), gram, atol=1e-5 * gram.max())
     weights = rng.random(m)
     close(matrix.row_squares(weights), A[:, :d] ** 2 @ weights[:d])
 

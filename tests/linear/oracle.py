@@ -148,7 +148,9 @@ def optimum(model, X, y, weights=None):
             tol_gap_abs=1e-12,
             tol_gap_rel=1e-11,
             tol_feas=1e-11,
-            accept_unknown=True,
+            reduced_tol_gap_abs=1,
+            reduced_tol_gap_rel=1,
+            reduced_tol_feas=1,
         )
         return objective_at(model, X, y, weights, W.value, b.value)
 

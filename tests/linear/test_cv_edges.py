@@ -1,6 +1,7 @@
 """Ties, metadata, threads and memory in cross-validation."""
 
 import _thread
+import os
 import subprocess
 import sys
 import threading
@@ -123,7 +124,10 @@ def fit():
 X, y = load_iris(return_X_y=True)
 threading.Thread(target=fit).start()
 """
-    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=env
+    )
     assert run.stdout.split() == ["True"] * 3, run.stderr
 
 

@@ -221,7 +221,8 @@ def test_a_rule_decides_from_its_scores():
 def test_verbose_shows_the_gap(capsys):
     X, data = make_data(0)
     ranker = PairwiseRanker(verbose=1).fit(X, **data)
-    assert f"iteration {ranker.n_iter_}: duality gap" in capsys.readouterr().out
+    last = f"Newton, objective {ranker.objective_:.10g}, gap {ranker.dual_gap_:.3g}"
+    assert f"iteration {ranker.n_iter_}: {last}" in capsys.readouterr().out
 
 
 GRADES = ["low", "mid", "high"]

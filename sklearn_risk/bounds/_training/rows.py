@@ -9,6 +9,7 @@ from sklearn_risk._data.checks.features import (
     column_names,
     naming_columns,
 )
+from sklearn_risk._data.checks.frames import densify
 from sklearn_risk._typing import FloatArray, MatrixLike
 
 
@@ -17,7 +18,7 @@ def check_rows(X: MatrixLike) -> MatrixLike:
     names = column_names(X)
     with naming_columns("a bound on the rows", X):
         X = check_array(
-            X,
+            densify(X, keeps_zeros=True),
             accept_sparse="csr",
             dtype=[np.float64, np.float32],
             ensure_all_finite=False,

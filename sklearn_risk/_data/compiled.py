@@ -1,0 +1,65 @@
+"""What compiled loops share. Import this module only on need: numba is slow to load.
+
+A matrix is passed as `data`, `indices` and `indptr` of its compressed form, with
+``indices=None`` if it is dense. A kernel and those that it calls share a file, or the
+cache goes stale.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from sklearn_risk._typing import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": {"reassoc", "contract"},
+        "error_model": "numpy",
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # There is no writable folder for the cache.
+        return numba.njit(**options)(function)
+
+
+def _emit_prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to load an item of a contiguous array; any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        pointer, flag = cgutils.voidptr_t, ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
+
+    return numba.void(array, index), generate
+
+
+prefetch: Any = intrinsic(_emit_prefetch)
+if getattr(numba.config, "DISABLE_JIT", False):
+    prefetch = lambda array, index: None  # noqa: E731
+
+
+def compressed(X: Any) -> tuple[Array, Array | None, Array]:
+    """Return the kernels' arguments for a CSR array's or a dense array's rows."""
+    if isinstance(X, np.ndarray):
+        data, indices = np.ascontiguousarray(X).reshape(-1), None
+        indptr = np.arange(len(X) + 1, dtype=np.uint64) * np.uint64(X.shape[1])
+    else:
+        # Unsigned indices spare a test for negative ones.
+        indices = np.ascontiguousarray(X.indices).view(f"u{X.indices.itemsize}")
+        data, indptr = np.ascontiguousarray(X.data).view(), X.indptr.astype(np.uint64)
+        indices.flags.writeable = False
+    # One compiled version then serves read-only data too.
+    data.flags.writeable = False
+    return data, indices, indptr

@@ -1,0 +1,223 @@
+"""A matrix that is stored as an array."""
+
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import Any, Self
+
+import numpy as np
+
+from sklearn_risk._data.matrix.base import SMALL, Matrix, inverse
+from sklearn_risk._data.matrix.row_subset import RowSubset
+from sklearn_risk._data.slices import row_slices
+from sklearn_risk._typing import Array, FloatArray
+
+# Entries in a temporary copy of some rows; they stay in the processor's cache.
+_CHUNK = 2**16
+# Up to this share of the features are converted once, and not in every product.
+_PATCH_SHARE = 0.125
+# Skipping a row saves memory traffic only if the row spans many cache lines.
+_LONG_ROW = 200
+
+
+class DenseMatrix(Matrix):
+    """An array of any real type. A large one is converted a few rows at a time."""
+
+    def __init__(
+        self,
+        X: Array | RowSubset,
+        intercept: bool,
+        affine: tuple[FloatArray, FloatArray] | None = None,
+    ) -> None:
+        super().__init__(X, intercept)
+        self.affine = affine
+        is_array = isinstance(X, np.ndarray)
+        self.is_contiguous = is_array and self.X.flags.c_contiguous
+        # Whether BLAS can work on it as it is.
+        self.is_native = (
+            is_array
+            and affine is None
+            and self.X.dtype == np.float64
+            and (self.is_contiguous or self.X.itemsize in self.X.strides)
+        )
+
+    @cached_property
+    def _patch(self) -> tuple[Array, FloatArray] | None:
+        """The few features that `affine` changes, and a converted copy of them."""
+        if self.affine is None or not DenseMatrix(self.X, False).is_native:
+            return None
+        features = np.flatnonzero((self.affine[0] != 1) | (self.affine[1] != 0))
+        if len(features) > _PATCH_SHARE * self.n_features:
+            return None
+        return features, self.by_column(features)
+
+    @property
+    def is_stored_by_row(self) -> bool:
+        is_plain = self.is_contiguous and self.affine is None
+        return is_plain and self.X.dtype in (np.float32, np.float64)
+
+    def _stored_rows(self) -> Array:
+        return np.asarray(self.X) if self.is_stored_by_row else self.features()
+
+    def loaded(self) -> Matrix:
+        if self.is_native or self.size > SMALL or self._patch:
+            return self
+        return DenseMatrix(self.features(), self.intercept)
+
+    def copy_columns(self, columns: Array) -> Matrix:
+        features = columns[columns < self.n_features]
+        return DenseMatrix(self.by_column(features).T, len(features) < len(columns))
+
+    def view_rows(self, rows: Array) -> Self:
+        if len(rows) * self.n_features <= SMALL:
+            return self.take_rows(rows)
+        if isinstance(self.X, RowSubset):
+            return self._like(RowSubset(self.X.X, self.X.rows[rows]), self.intercept)
+        return self._like(RowSubset(self.X, rows), self.intercept)
+
+    def _like(self, X: Array | RowSubset, intercept: bool) -> Self:
+        return type(self)(X, intercept, self.affine)
+
+    def _rows(self, rows: Array | slice) -> Array:
+        # Twice as fast as indexing, but it would first copy any other layout.
+        if isinstance(rows, np.ndarray) and self.is_contiguous:
+            return self.X.take(rows, axis=0)
+        return self.X[rows]
+
+    def _converted(self, X: Array | RowSubset) -> FloatArray:
+        if self.affine is None:
+            return np.asarray(X, dtype=np.float64)
+        result = np.asarray(X) * self.affine[0]
+        result -= self.affine[1]
+        return result
+
+    def _chunks(self, least_rows: int = 8) -> Iterator[tuple[slice, FloatArray]]:
+        size = max(_CHUNK, least_rows * self.n_features)
+        for rows in row_slices(max(self.n_rows, 1), self.n_features, size):
+            yield rows, self._converted(self.X[rows])
+
+    def features(self) -> FloatArray:
+        return self._converted(self.X)
+
+    def by_column(self, features: Array) -> FloatArray:
+        if self.is_native:
+            return np.ascontiguousarray(self.X.T[features])
+        return np.ascontiguousarray(self._take_features(features, False).features().T)
+
+    def _goes_by_vectors(self, factor: FloatArray) -> bool:
+        """A matrix product repacks X, which costs more than a few passes in cache."""
+        return factor.ndim == 2 and 1 < len(factor) <= 5 and self.size <= 2 * SMALL
+
+    def _dot(self, coef: FloatArray) -> FloatArray:
+        if self.is_native:
+            if self._goes_by_vectors(coef):
+                return np.array([self.X @ vector for vector in coef])
+            return coef @ self.X.T
+        if coef.ndim == 1 and self.is_stored_by_row:
+            from sklearn_risk._data.matrix.kernels import row_products
+
+            return row_products(*self.compressed_rows, np.ascontiguousarray(coef))
+        if self._patch:
+            features, columns = self._patch
+            others = coef.copy()
+            others[..., features] = 0
+            return others @ self.X.T + coef[..., features] @ columns
+        return np.concatenate([coef @ X.T for _, X in self._chunks()], axis=-1)
+
+    def _skips_zeros(self, values: FloatArray) -> bool:
+        """Tell whether a compiled loop beats BLAS, which reads every row in float64."""
+        if values.ndim > 1 or not self.is_stored_by_row:
+            return False
+        is_long = self.n_features >= _LONG_ROW and self.size >= _CHUNK
+        return not self.is_native or (
+            is_long and 2 * np.count_nonzero(values) < self.n_rows
+        )
+
+    def _rdot(self, values: FloatArray) -> FloatArray:
+        if self._skips_zeros(values):
+            from sklearn_risk._data.matrix.kernels import add_rows
+
+            sums = np.zeros(self.n_features)
+            add_rows(*self.compressed_rows, np.ascontiguousarray(values), sums)
+            return sums
+        if self.is_native:
+            if self._goes_by_vectors(values):
+                return np.array([_row_sum(vector, self.X) for vector in values])
+            return _row_sum(values, self.X)
+        if self._patch:
+            features, columns = self._patch
+            sums = _row_sum(values, self.X)
+            sums[..., features] = values @ columns.T
+            return sums
+        return reduce(
+            np.add, (_row_sum(values[..., rows], X) for rows, X in self._chunks())
+        )
+
+    def _squares(self, weights: FloatArray) -> FloatArray:
+        chunks = self._chunks()
+        return reduce(np.add, (weights[..., rows] @ np.square(X) for rows, X in chunks))
+
+    def row_squares(self, column_weights: FloatArray) -> FloatArray:
+        weights = column_weights[: self.n_features]
+        return np.concatenate([np.square(X) @ weights for _, X in self._chunks()])
+
+    def profile(
+        self, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, Array | None]:
+        if self.n_rows < self.n_features:
+            return self.rdot(weights), self.squares(weights), None
+        sums, squares = np.zeros((2, self.n_features))
+        lengths, total = np.empty(self.n_rows, dtype=np.float32), 0.0
+        for rows, X in self._chunks():
+            sums += _row_sum(weights[rows], X)
+            squared = np.square(X)
+            squares += _row_sum(weights[rows], squared)
+            # The rows so far set the units, which saves a second pass.
+            total += weights[rows].sum()
+            lengths[rows] = squared @ inverse(squares / total)
+        return (
+            self._with_intercept(sums, weights),
+            self._with_intercept(squares, weights),
+            lengths + 1,
+        )
+
+    def gram(self, weights: FloatArray, single: bool = False) -> FloatArray:
+        matrix = self
+        if np.count_nonzero(weights) < 0.7 * self.n_rows:
+            rows = np.flatnonzero(weights)
+            matrix, weights = self.view_rows(rows), weights[rows]
+        roots, d = np.sqrt(weights), self.n_features
+        dtype: Any = np.float32 if single and d > 40 else np.float64
+        gram = np.zeros((self.n_columns, self.n_columns))
+        for chunk, X in matrix._chunks(least_rows=max(512, 2 * d)):
+            # NumPy's loops are quick only along a long last axis.
+            scaled = np.empty((self.n_columns, len(X)), dtype, "C" if d < 32 else "F")
+            scaled[:d], scaled[d:] = X.T, 1
+            scaled *= roots[chunk].astype(dtype, copy=False)
+            gram += _row_sum(scaled, scaled.T)
+        return gram
+
+    def _kernel(self, column_scales: FloatArray) -> FloatArray:
+        X = self.features()
+        if column_scales.min() == column_scales.max():
+            return (X @ X.T) * column_scales[0] ** 2
+        scaled = X * column_scales
+        return scaled @ scaled.T
+
+    def _take_features(self, features: Array, intercept: bool) -> Self:
+        affine = self.affine and (self.affine[0][features], self.affine[1][features])
+        return type(self)(self.X[:, features], intercept, affine)
+
+    def extremes(self) -> tuple[FloatArray, FloatArray]:
+        ends = np.array([(X.min(0), X.max(0)) for _, X in self._chunks(least_rows=256)])
+        return ends[:, 0].min(0), ends[:, 1].max(0)
+
+    def rescaled(self, multiplier: FloatArray, offset: FloatArray) -> Matrix:
+        matrix = DenseMatrix(self.X, self.intercept, (multiplier, offset))
+        if self.size > SMALL:
+            return matrix
+        return DenseMatrix(np.ascontiguousarray(matrix.features()), self.intercept)
+
+
+def _row_sum(values: FloatArray, X: FloatArray) -> FloatArray:
+    # `@` holds the interpreter's lock if its result is short; `dot` copies a strided X.
+    return values.dot(X) if X.flags.forc else values @ X

@@ -1,0 +1,111 @@
+"""A matrix that is stored as its non-zero entries."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_risk._data.matrix.base import SMALL, Matrix
+from sklearn_risk._data.slices import row_slices
+from sklearn_risk._typing import Array, FloatArray
+
+# A row that is fuller than this goes into a Gram matrix faster through BLAS.
+_FULL_ROW = 0.15
+
+
+class SparseMatrix(Matrix):
+    """A float64 CSR array with sorted indices and no duplicate entries."""
+
+    is_sparse = True
+
+    @property
+    def is_stored_by_row(self) -> bool:
+        return True
+
+    @cached_property
+    def _columns(self) -> Any:
+        return self.X.T.tocsr()
+
+    def by_column(self, features: Array) -> Any:
+        is_all = len(features) == self.n_features
+        return self._columns if is_all else self._columns[features]
+
+    @cached_property
+    def _squared(self) -> Any:
+        return self._with_data(np.square(self.X.data))
+
+    def _with_data(self, data: FloatArray) -> Any:
+        return sparse.csr_array((data, self.X.indices, self.X.indptr), self.X.shape)
+
+    def features(self) -> Any:
+        return self.X
+
+    def _dot(self, coef: FloatArray) -> FloatArray:
+        from sklearn_risk._data.matrix.kernels import row_products
+
+        if coef.ndim > 1:
+            return np.ascontiguousarray((self.X @ coef.T).T)
+        return row_products(*self.compressed_rows, np.ascontiguousarray(coef))
+
+    def _rdot(self, values: FloatArray) -> FloatArray:
+        from sklearn_risk._data.matrix.kernels import add_rows
+
+        if values.ndim > 1:
+            return np.ascontiguousarray((self.X.T @ values.T).T)
+        sums = np.zeros(self.n_features)
+        add_rows(*self.compressed_rows, np.ascontiguousarray(values), sums)
+        return sums
+
+    def _squares(self, weights: FloatArray) -> FloatArray:
+        return (self._squared.T @ weights.T).T
+
+    def row_squares(self, column_weights: FloatArray) -> FloatArray:
+        return self._squared @ column_weights[: self.n_features]
+
+    def profile(self, weights: FloatArray) -> tuple[FloatArray, FloatArray, None]:
+        sums = np.zeros(self.n_columns)
+        if self.intercept:
+            sums = self._with_intercept(weights @ self.X, weights)
+        return sums, self.squares(weights), None
+
+    def gram(self, weights: FloatArray, single: bool = False) -> FloatArray:
+        gram = _gram(self.X, weights, self.n_columns)
+        if self.intercept:
+            gram[-1] = gram[:, -1] = self.rdot(weights)
+        return gram
+
+    def _kernel(self, column_scales: FloatArray) -> FloatArray:
+        return _gram(self._columns, column_scales**2, self.n_rows)
+
+    def _take_features(self, features: Array, intercept: bool) -> Self:
+        if not len(features):  # SciPy would still visit every entry.
+            return type(self)(sparse.csr_array((self.n_rows, 0)), intercept)
+        return type(self)(self.X[:, features], intercept)
+
+    def extremes(self) -> tuple[FloatArray, FloatArray]:
+        return self.X.min(0).toarray().ravel(), self.X.max(0).toarray().ravel()
+
+    def rescaled(self, multiplier: FloatArray, offset: FloatArray) -> Matrix:
+        X = self._with_data(self.X.data * multiplier[self.X.indices])
+        if offset.any():
+            ones = sparse.csr_array(np.ones((self.n_rows, 1)))
+            X = (X - ones @ sparse.csr_array(offset[None])).sorted_indices()
+        return SparseMatrix(X, self.intercept)
+
+
+def _gram(X: Any, weights: FloatArray, order: int) -> FloatArray:
+    """Return the weighted ``X.T @ X``, in the corner of an array of this order."""
+    from sklearn_risk._data.compiled import compressed
+    from sklearn_risk._data.matrix.kernels import add_outer_products
+
+    d, gram = X.shape[1], np.zeros((order, order))
+    is_full = np.diff(X.indptr) > _FULL_ROW * d + 10
+    data, indices, indptr = compressed(X)
+    assert indices is not None
+    add_outer_products(data, indices, indptr, weights * ~is_full, gram)
+    full = np.flatnonzero(is_full & (weights > 0))
+    for run in row_slices(len(full), d, max(SMALL, 1024 * d)):
+        chunk = X[full[run]].toarray() * np.sqrt(weights[full[run], None])
+        gram[:d, :d] += chunk.T @ chunk
+    return gram

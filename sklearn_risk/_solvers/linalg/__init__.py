@@ -1,0 +1,1 @@
+"""Linear systems, Hessians and line searches."""

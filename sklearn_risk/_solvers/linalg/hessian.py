@@ -1,0 +1,197 @@
+"""The Hessian of the risk, and cheap stand-ins for it."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_risk._data.checks.memory import check_memory
+from sklearn_risk._data.matrix.rows import LocalRows, Rows
+from sklearn_risk._solvers.linalg.solvers import Cholesky, Operator
+from sklearn_risk._solvers.problem.block import Block, Scored, join_blocks, sample_rows
+from sklearn_risk._solvers.problem.layout import Layout
+from sklearn_risk._solvers.problem.problem import Point, Problem
+from sklearn_risk._solvers.problem.risks.curvature import Curvature
+from sklearn_risk._typing import Array, FloatArray
+
+# Covers the rounding error of a sketch made in single precision.
+_SKETCH_RIDGE = 1e-6
+# Rounding leaves a gradient of about this size, so the steps that it causes are short.
+_FLOOR = 1e-16
+# From this many columns on, adding up the blocks' Gram matrices would cost too much.
+_WIDE_GRAM = 100
+# On wide data most directions have no curvature but the penalty's. Scaling columns by
+# their whole spread would scatter that one eigenvalue, so only this share counts.
+_WIDE_SHARE = 0.01
+
+
+class Curved(NamedTuple):
+    block: Block
+    curvature: Curvature
+
+    @classmethod
+    def at(cls, scored: Scored) -> "Curved":
+        return cls(scored.block, scored.block.risk.curvature(scored.scores))
+
+
+class Hessian:
+    """``X' C X``, for the curvature C that each block of `rows` carries."""
+
+    def __init__(self, rows: Rows[Curved], layout: Layout, n_outputs: int = 1) -> None:
+        self.rows, self.layout, self.n_outputs = rows, layout, n_outputs
+
+    @classmethod
+    def at(cls, problem: Problem, point: Point) -> "Hessian":
+        return cls(point.scored.map(Curved.at), problem.layout, problem.n_outputs)
+
+    def __call__(self, theta: FloatArray) -> FloatArray:
+        return self.rows.sum(_product, theta)
+
+    def on_columns(self, columns: Array) -> "Hessian":
+        rows = self.rows.map(_on_columns, columns)
+        return Hessian(rows, self.layout.take(columns), self.n_outputs)
+
+    @cached_property
+    def joined(self) -> Curved:
+        """All rows together, which must be in memory."""
+        blocks, (first, *others) = zip(*self.rows.collect(), strict=True)
+        curvature = first.followed_by(others) if others else first
+        return Curved(join_blocks(list(blocks)), curvature)
+
+    @property
+    def _rows_for_grams(self) -> Rows[Curved]:
+        is_wide = self.rows.in_memory and self.layout.n_columns >= _WIDE_GRAM
+        return LocalRows([self.joined]) if is_wide else self.rows
+
+    def toarray(self) -> FloatArray:
+        width = self.layout.n_columns
+        check_memory(
+            4 * (self.n_outputs * width) ** 2,
+            f"The Hessian of {width} columns and {self.n_outputs} scores a row",
+            "Raise alpha, or use multi_class='ovr'.",
+        )
+        return self._rows_for_grams.sum(_gram)
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of the rows' curvatures."""
+        return self.rows.sum(_total)
+
+    @cached_property
+    def floor(self) -> FloatArray:
+        """A ridge for steps, which keeps them from fitting a rotation's rounding.
+
+        Once a rare free feature's own rows are flat, that error is all that curves.
+        """
+        layout = self.layout
+        if layout.rotated is None:
+            return np.zeros(layout.n_columns)
+        return _FLOOR * self.total * layout.mean_square * layout.rotated
+
+    def sketch(self, n_samples: float, single: bool = True) -> FloatArray:
+        """Estimate the Hessian of an average class from at most so many rows."""
+        return self._rows_for_grams.sum(_sketch, n_samples / self.layout.n_rows, single)
+
+    def class_sketches(self, n_samples: float) -> FloatArray:
+        """Estimate each class's own Hessian, each from at most so many rows."""
+        return self._rows_for_grams.sum(_class_sketches, n_samples / self.layout.n_rows)
+
+    def diagonal(self) -> FloatArray:
+        return self.rows.sum(_moments)[1]
+
+    def diagonal_solver(self, ridge: FloatArray) -> Operator:
+        """Take the columns for uncorrelated, and the rows to curve alike: no pass."""
+        layout, totals = self.layout, self.rows.sum(_class_totals)
+        return self._centred_solver(
+            layout.centre, totals * layout.variance, totals, ridge
+        )
+
+    def jacobi_solver(self, ridge: FloatArray) -> Operator:
+        """Approximate by the true diagonal, once the columns are centred."""
+        sums, squares = self.rows.sum(_moments)
+        if not self.layout.intercept:
+            return self._centred_solver(0 * sums, squares, 0 * sums[..., -1:], ridge)
+        totals = sums[..., -1:]
+        centre = sums / np.maximum(totals, 1e-300)
+        spread = np.maximum(squares - centre * sums, 1e-12 * squares)
+        centre[..., -1] = 0
+        return self._centred_solver(centre, spread, totals, ridge)
+
+    def _centred_solver(
+        self,
+        centre: FloatArray,
+        spread: FloatArray,
+        totals: FloatArray,
+        ridge: FloatArray,
+    ) -> Operator:
+        layout = self.layout
+        diagonal = spread * (_WIDE_SHARE if layout.n_rows < layout.n_columns else 1)
+        if layout.intercept:
+            diagonal[..., -1:] = totals
+        diagonal = diagonal + ridge
+        inverse = 1 / np.where(diagonal > 0, diagonal, 1.0)
+
+        def solve(right: FloatArray) -> FloatArray:
+            if not layout.intercept:
+                return right * inverse
+            solution = (right - centre * right[..., -1:]) * inverse
+            solution[..., -1] -= np.einsum("...j,...j", solution, centre)
+            return solution
+
+        return solve
+
+
+def sketch_solver(sketch: FloatArray, diagonal: FloatArray) -> Operator:
+    """Return a solver from one sketch for all classes, or from one for each."""
+    if sketch.ndim == 3:
+        factors = [Cholesky(own, diagonal, _SKETCH_RIDGE) for own in sketch]
+        return lambda right: np.array(
+            [f(r) for f, r in zip(factors, right, strict=True)]
+        )
+    factor = Cholesky(sketch, diagonal, _SKETCH_RIDGE)
+    return lambda right: (
+        factor(right) if right.ndim == 1 else factor.solve_columns(right.T).T
+    )
+
+
+def _on_columns(curved: Curved, columns: Array) -> Curved:
+    return curved._replace(block=curved.block.take_columns(columns))
+
+
+def _product(curved: Curved, theta: FloatArray) -> FloatArray:
+    matrix = curved.block.matrix
+    return matrix.rdot(curved.curvature.apply(matrix.dot(theta)))
+
+
+def _gram(curved: Curved) -> FloatArray:
+    return curved.curvature.hessian(curved.block.matrix)
+
+
+def _total(curved: Curved) -> float:
+    return float(curved.curvature.by_row().sum())
+
+
+def _class_totals(curved: Curved) -> FloatArray:
+    return curved.curvature.diagonal().sum(-1, keepdims=True)
+
+
+def _moments(curved: Curved) -> tuple[FloatArray, FloatArray]:
+    matrix, diagonal = curved.block.matrix, curved.curvature.diagonal()
+    return matrix.rdot(diagonal), matrix.squares(diagonal)
+
+
+def _sampled_gram(
+    block: Block, weights: FloatArray, share: float, single: bool
+) -> FloatArray:
+    rows, chance = sample_rows(weights * block.lengths, share)
+    return block.matrix.view_rows(rows).gram(weights[rows] / chance, single)
+
+
+def _sketch(curved: Curved, share: float, single: bool) -> FloatArray:
+    return _sampled_gram(curved.block, curved.curvature.by_row(), share, single)
+
+
+def _class_sketches(curved: Curved, share: float) -> FloatArray:
+    block = curved.block._replace(known_lengths=curved.block.lengths)
+    diagonals = curved.curvature.diagonal()
+    return np.array([_sampled_gram(block, own, share, True) for own in diagonals])

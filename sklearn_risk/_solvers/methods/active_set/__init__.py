@@ -1,0 +1,1 @@
+"""The active-set method, for a kinked risk from a good start."""

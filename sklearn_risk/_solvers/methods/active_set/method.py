@@ -1,0 +1,60 @@
+"""An active-set method for a kinked risk with a quadratic penalty, from a good start.
+
+It holds some rows on their kinks, descends exactly in the directions that this leaves,
+and takes on the row whose kink stops it, or lets go of one that pulls too hard. Along a
+path a few dozen such pivots replace a whole interior-point solve. Ties can make it
+cycle, so its steps are limited.
+"""
+
+import numpy as np
+
+from sklearn_risk._solvers.methods.base import Method, Solve
+from sklearn_risk._solvers.problem.problem import Problem
+from sklearn_risk._solvers.problem.risks.piecewise import kinks_of
+from sklearn_risk._solvers.proof.duality import guess_from_array
+from sklearn_risk._solvers.proof.progress import Progress
+
+# The intercept is a feature so much longer than a row that its penalty is negligible.
+_INTERCEPT_SCALE = 1e3
+_STEPS_PER_COLUMN = 25
+
+
+def _applies(problem: Problem) -> bool:
+    is_kinked = problem.kind.is_kinked and problem.rows.in_memory
+    return (
+        is_kinked
+        and problem.is_ridge
+        and problem.layout.n_columns > problem.layout.intercept
+    )
+
+
+def _run(progress: Progress, solve: Solve) -> None:
+    from sklearn_risk._solvers.methods.active_set.kernels import pivot
+
+    problem, start = progress.problem, progress.theta
+    block, layout, l2 = problem.block, problem.layout, problem.penalty.quadratic
+    assert l2 is not None
+    kinks, inverse_l2 = kinks_of(block.risk), 1 / np.where(l2 > 0, l2, np.inf)
+    # In these units the penalty is half the squared norm.
+    scale = np.sqrt(inverse_l2)
+    if layout.intercept:
+        scale[-1] = _INTERCEPT_SCALE * np.sqrt(layout.mean_square @ inverse_l2)
+    Z = block.matrix.toarray()
+    residuals = Z @ start - kinks.positions
+    Z *= scale
+    n, m = Z.shape
+    dual = np.where(residuals > 0, kinks.high, kinks.low)
+    point = start / scale
+    gradient = dual @ Z + point * (l2 > 0)
+    on_kink = np.flatnonzero(np.abs(residuals) < 1e-9 * problem.unit)
+    rows = np.array([residuals, dual, kinks.low, kinks.high, *np.zeros((3, n))])
+    work = np.zeros((3, m)), np.zeros((2, m, m)), np.zeros(m, int), np.zeros(n, int)
+    longest = float(np.sqrt(np.einsum("ij,ij->i", Z, Z).max()))
+    max_steps = _STEPS_PER_COLUMN * m
+    if pivot(Z, rows, point, gradient, on_kink, longest, max_steps, *work):
+        progress.offer(point * scale)
+        progress.certify(guess_from_array(problem, rows[1]))
+        progress.step(ACTIVE_SET.name)
+
+
+ACTIVE_SET = Method("active-set pivoting", _applies, _run)

@@ -1,0 +1,67 @@
+"""The exact solution for a kinked risk, once it is known which rows sit on the kink."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_risk._data.matrix.rows import LocalRows
+from sklearn_risk._solvers.linalg.hessian import Curved, Hessian
+from sklearn_risk._solvers.linalg.newton_systems import NewtonSystems
+from sklearn_risk._solvers.problem.risks.curvature import DiagonalCurvature
+from sklearn_risk._solvers.problem.risks.piecewise import kinks_of
+from sklearn_risk._solvers.proof.duality import guess_from_array
+from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._typing import Array, FloatArray
+
+# How much stiffer the constraints are than the duals are large.
+_STIFFNESS = 1e6
+_REFINEMENTS = 3
+
+
+def cross_over(
+    progress: Progress, theta: FloatArray, dual: FloatArray, on_kink: Array
+) -> None:
+    """Offer a primal and a dual point, unless the guess proves wrong.
+
+    Holding those rows on their kinks, the others on their sides and theta to its
+    pieces leaves a quadratic with equality constraints. The method of multipliers
+    solves it from one factorisation, also when constraints are redundant.
+    """
+    problem, pieces = progress.problem, progress.problem.penalty.pieces
+    assert pieces
+    block, (low, high, positions, _) = problem.block, kinks_of(problem.block.risk)
+    dual = np.where(on_kink, dual, np.where(dual - low < high - dual, low, high))
+    is_active = pieces.is_off_kinks(theta)
+    rows, columns = np.flatnonzero(on_kink), np.flatnonzero(is_active)
+    slope = block.matrix.rdot(dual) + pieces.gradient(theta)
+    if not (rows.size and columns.size):
+        theta = theta - slope / np.where(pieces.l2 * is_active, pieces.l2, np.inf)
+    else:
+        held, widths = block.take_rows(rows), (high - low)[rows]
+        residuals, g = held.matrix.dot(theta) - positions[rows], dual[rows]
+        held, l2, slope = held.take_columns(columns), pieces.l2[columns], slope[columns]
+        size = np.abs(g).sum() / (
+            np.abs(positions[rows]).mean() + np.abs(positions).mean()
+        )
+        layout = replace(
+            problem.layout.take(columns), n_rows=len(rows), size=held.matrix.size
+        )
+        systems = NewtonSystems(layout, problem.kind, True)
+        if not 0 < size < np.inf or systems.passes == np.inf:
+            return
+        stiffness = widths * (_STIFFNESS * size / widths.sum())
+        curved = LocalRows([Curved(held, DiagonalCurvature(stiffness))])
+        solve, theta = systems.factor(Hessian(curved, layout), l2), theta.copy()
+        for _ in range(_REFINEMENTS):
+            step = -solve(slope + held.matrix.rdot(stiffness * residuals))
+            theta[columns] += step
+            residuals += held.matrix.dot(step)
+            g += stiffness * residuals
+            slope += l2 * step + held.matrix.rdot(stiffness * residuals)
+        if not (
+            (g >= low[rows] - 1e-6 * widths) & (g <= high[rows] + 1e-6 * widths)
+        ).all():
+            return
+        dual[rows] = g
+    progress.offer(problem.penalty.project(theta))
+    progress.certify(guess_from_array(problem, dual))

@@ -1,0 +1,144 @@
+"""The arrays on which dual coordinate ascent works, for one score a row or several."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+from sklearn_risk._solvers.problem.problem import Problem
+from sklearn_risk._solvers.problem.risks.base import ScalarRisk
+from sklearn_risk._solvers.problem.risks.multinomial import MultinomialRisk
+from sklearn_risk._solvers.problem.risks.piecewise import kinks_of
+from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._typing import FloatArray
+from sklearn_risk.losses._named import LN2
+
+# The intercept acts as a feature with this share of an average row's squared length.
+_INTERCEPT_SHARE = 0.1
+# A cold start is at this margin, where the logistic loss has next to no slope.
+_SURE = 30.0
+
+
+def inverse_l2(problem: Problem) -> FloatArray:
+    l2 = problem.penalty.quadratic
+    assert l2 is not None
+    return 1 / np.where(l2 > 0, l2, np.inf)
+
+
+class _Ascent:
+    def __init__(self, progress: Progress) -> None:
+        problem = progress.problem
+        self.matrix, self.risk, _ = problem.block
+        self.inverse = inverse_l2(problem)[: self.matrix.n_features]
+        self.curvature = self.matrix.row_squares(self.inverse)
+        self.stiffness = (
+            self.matrix.intercept * _INTERCEPT_SHARE * float(self.curvature.mean())
+        )
+        self.order = np.arange(self.matrix.n_rows, dtype=np.uint64)
+        # Where the last solutions along a path point to, if there are any.
+        known, weights = problem.memory.duals or [], problem.memory.forecast
+        self.start = known[-1] if known else None
+        if 1 < len(weights) <= len(known):
+            self.start = np.tensordot(weights, known[-len(weights) :], 1)
+
+
+class ScalarAscent(_Ascent):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(progress)
+        matrix, risk, start = self.matrix, self.risk, self.start
+        assert isinstance(risk, ScalarRisk)
+        self.rows = rows = np.zeros((matrix.n_rows, 6))
+        rows[:, 3] = self.curvature
+        if risk.has_entropic_dual:
+            rows[:, 0], rows[:, 5] = (
+                risk.low * risk.weights * risk.signs,
+                _SURE if start is None else start,
+            )
+            rows[:, 4] = rows[:, 0] * expit(-rows[:, 5])
+        else:
+            rows[:, 1], rows[:, 2], rows[:, 0], rows[:, 5] = kinks_of(risk)
+            rows[:, 4] = 0 if start is None else risk.clip(start)
+        self.coef, dual = np.zeros(matrix.n_features), self.dual()
+        self.state = np.array([progress.theta[-1] * matrix.intercept, dual.sum(), 0.0])
+        if dual.any():
+            u = matrix.rdot(dual)[: matrix.n_features]
+            self.coef -= u * self.inverse
+            self.state[2] = u @ self.coef / 2 - risk.conjugate(dual)
+        if risk.has_entropic_dual and start is None:
+            self.state[2] = progress.objective
+
+    def sweep(self, tol: float, nanoseconds: float) -> float:
+        """Work for about so long, or until the gap looks small. Return the time."""
+        from sklearn_risk._solvers.methods.dual_ascent.kernels import scalar_sweeps
+
+        unit = 1.0 if self.matrix.is_sparse else 0.25
+        arrays = self.rows, self.order, self.coef, self.inverse, self.state
+        limits = self.risk.has_entropic_dual, tol, nanoseconds / unit
+        return unit * scalar_sweeps(
+            *self.matrix.compressed_rows, *arrays, self.stiffness, *limits
+        )
+
+    def theta(self) -> FloatArray:
+        return np.concatenate([self.coef, self.state[:1][: self.matrix.intercept]])
+
+    def dual(self) -> FloatArray:
+        return self.rows[:, 4].copy()
+
+    def memento(self) -> FloatArray:
+        return self.rows[:, 5].copy() if self.risk.has_entropic_dual else self.dual()
+
+    def estimate_gap(self, objective: float) -> float:
+        if self.risk.has_entropic_dual:
+            penalty = self.coef @ (self.coef / self.inverse) / 2
+            self.state[2] = -penalty - self.risk.conjugate(self.dual())
+        gap = objective - self.state[2] - self.state[0] * self.state[1]
+        if self.risk.has_entropic_dual:
+            self.state[2] = objective
+        return float(gap)
+
+
+class SoftmaxAscent(_Ascent):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(progress)
+        matrix, risk = self.matrix, self.risk
+        assert isinstance(risk, MultinomialRisk)
+        self.own = np.arange(matrix.n_rows), risk.labels
+        self.rows = np.column_stack([risk.weights / LN2, self.curvature])
+        self.state = np.zeros((3, risk.n_classes))
+        self.state[0] = progress.theta[:, -1] * matrix.intercept
+        self.coef = np.zeros((matrix.n_features, risk.n_classes))
+        if self.start is None:
+            self.logs = np.full((matrix.n_rows, risk.n_classes), -2 * _SURE)
+            self.proba = np.zeros(self.logs.shape)
+            self.logs[self.own], self.proba[self.own] = 0, 1
+        else:
+            self.logs = log_softmax(self.start, axis=1)
+            self.proba = np.exp(self.logs)
+            u = matrix.rdot(dual := self.dual())
+            self.coef -= (u[:, : matrix.n_features] * self.inverse).T
+            self.state[1] = dual.sum(1)
+        self.objective = progress.objective
+
+    def sweep(self, tol: float, nanoseconds: float) -> float:
+        from sklearn_risk._solvers.methods.dual_ascent.kernels import softmax_sweeps
+
+        unit = 1.0 if self.matrix.is_sparse else 0.4
+        arrays = self.rows, self.order, self.coef, self.inverse, self.state
+        sweep = partial(softmax_sweeps, *self.matrix.compressed_rows, *arrays)
+        limits = tol * self.objective, nanoseconds / unit
+        return unit * sweep(self.stiffness, self.proba, self.logs, *limits)
+
+    def theta(self) -> FloatArray:
+        return np.vstack([self.coef, self.state[:1][: self.matrix.intercept]]).T.copy()
+
+    def dual(self) -> FloatArray:
+        dual = self.proba.copy()
+        dual[self.own] -= 1
+        return np.multiply(dual.T, self.rows[:, 0], order="C")
+
+    def memento(self) -> FloatArray:
+        return self.logs
+
+    def estimate_gap(self, objective: float) -> float:
+        self.objective = objective
+        return float(self.state[2, 0])

@@ -1,0 +1,1 @@
+"""The interior-point method, for whatever has a barrier."""

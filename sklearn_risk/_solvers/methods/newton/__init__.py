@@ -1,0 +1,1 @@
+"""Newton's method, for a smooth risk with a quadratic penalty."""

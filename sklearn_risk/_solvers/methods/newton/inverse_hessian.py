@@ -1,0 +1,183 @@
+"""L-BFGS updates on top of a model of the Hessian that improves as needed.
+
+The model is renewed, or replaced by a better kind, when the iterations that this
+should save cost more than it does. On small problems that is every time.
+"""
+
+import math
+from collections import deque
+from enum import IntEnum
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+
+from sklearn_risk._solvers import costs
+from sklearn_risk._solvers.linalg.hessian import Hessian, sketch_solver
+from sklearn_risk._solvers.linalg.newton_systems import NewtonSystems
+from sklearn_risk._solvers.linalg.solvers import Operator
+from sklearn_risk._solvers.problem.problem import Point, Problem
+from sklearn_risk._typing import FloatArray
+
+_N_PAIRS = 10
+# In passes: an exact Hessian that is renewed at every step, in memory and on a cluster;
+# and a model that is worth having from the start.
+_CHEAP_HESSIAN, _CHEAP_ON_CLUSTER, _CHEAP_SKETCH = 2.5, 40.0, 4.0
+# Along a path, a sketch of so many times the usual rows serves several problems.
+_PATH_FINENESS = 4
+# The classes' own sketches may hold as many numbers as this share of X, or this many.
+_CLASS_SHARE, _CLASS_NUMBERS = 0.25, 2**22
+
+
+class Fidelity(IntEnum):
+    DIAGONAL = 0
+    # From a sample of the rows; all classes share it.
+    SKETCH = 1
+    CLASS_SKETCHES = 2
+    EXACT = 3
+
+
+class InverseHessian:
+    def __init__(self, problem: Problem, l2: FloatArray) -> None:
+        layout, K = problem.layout, problem.n_outputs
+        self.problem, self.l2 = problem, l2
+        self.systems = NewtonSystems(layout, problem.kind, problem.rows.in_memory)
+        self.n_samples = costs.sketch_rows(layout, K)
+        # The models worth having, and what each costs in passes.
+        exact = self.systems.expected_passes
+        self.cost = {Fidelity.DIAGONAL: 0.0, Fidelity.EXACT: exact}
+        one_pass = costs.one_pass(layout, K)
+        if (sketch := costs.sketch(layout, K) / one_pass) < 0.7 * exact:
+            self.cost[Fidelity.SKETCH] = sketch
+        fits = K * layout.n_columns**2 <= max(
+            _CLASS_SHARE * layout.size, _CLASS_NUMBERS
+        )
+        if (
+            K > 2
+            and fits
+            and (own := costs.class_sketches(layout, K) / one_pass) < exact
+        ):
+            self.cost[Fidelity.CLASS_SKETCHES] = own
+        # Where the curvature jumps from step to step, updates cannot track it.
+        self.always_renews, self.keeps_sketch = problem.is_rounded, False
+        is_tiny = costs.direct_system(layout, K) < 4 * costs.OVERHEAD
+        is_cheap = exact <= _CHEAP_HESSIAN and (problem.is_rounded or is_tiny)
+        models = [model for model in self.cost if model]
+        if not problem.rows.in_memory:
+            # There a pass costs mostly waiting, so the fewest passes win.
+            self.always_renews |= K == 1 or self.systems.passes <= _CHEAP_ON_CLUSTER
+            sketches = [model for model in models if model < Fidelity.EXACT]
+            self.model = max(models if self.always_renews else sketches or models)
+        elif is_cheap:
+            self.model, self.always_renews = Fidelity.EXACT, True
+        elif problem.is_rounded:
+            self.model = min(models)
+        elif problem.memory.is_path and K == 1 and sketch < 3 * _CHEAP_SKETCH:
+            self.model, self.keeps_sketch = Fidelity.SKETCH, True
+            self.n_samples *= _PATH_FINENESS
+            self.cost[Fidelity.SKETCH] = 2 * sketch
+        else:
+            cheap = (model for model in models if self.cost[model] <= _CHEAP_SKETCH)
+            self.model = min(cheap, default=Fidelity.DIAGONAL)
+        self.pairs: deque[tuple[FloatArray, FloatArray, float]] = deque(maxlen=_N_PAIRS)
+        self.scale = 1.0
+        # The least estimated gap so far, at each step since the model was made.
+        self.gaps: list[float] = []
+        self.n_steps = 0
+        self.made_at = math.inf
+        self.solve: Operator = _identity
+        self.rough_solve: Operator = _identity
+
+    @property
+    def is_fresh(self) -> bool:
+        return len(self.gaps) == 1
+
+    @property
+    def _is_iterative(self) -> bool:
+        return self.model == Fidelity.EXACT and not self.systems.is_direct
+
+    def review(self, point: Point, gap: float, goal: float) -> None:
+        """Renew or upgrade the model if that pays."""
+        self.n_steps += 1
+        self.gaps.append(min([gap, *self.gaps[-1:]]))
+        age, to_go = len(self.gaps) - 1, self._steps_to_go(goal)
+        if self.keeps_sketch and age > 2:
+            self.problem.memory.hessian = None
+        cost = self.cost[self.model]
+        # A sketch that classes share is rough even when new, so renewing gains less.
+        change = 1.03 if self.problem.n_outputs == 1 else 1.3
+        has_moved = self.made_at > change * point.objective
+        is_due = self.made_at == math.inf or self.always_renews or self._is_iterative
+        if self.model == Fidelity.EXACT or (self.model and has_moved):
+            is_due |= age >= cost / 2 and to_go > 2 + cost
+        better = min((model for model in self.cost if model > self.model), default=None)
+        if better and age >= 3 and not (is_due and has_moved):
+            price = self.cost[better]
+            if self.n_steps > 2 + price / 3 and to_go > 6 + 1.5 * price:
+                self.model, is_due = better, True
+        if is_due:
+            self._renew(point)
+
+    def _steps_to_go(self, goal: float) -> float:
+        recent = self.gaps[-8:]
+        if not math.inf > recent[0] > recent[-1] > 0:
+            return math.inf
+        rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
+        return math.log(recent[-1] / max(goal, 1e-300)) / rate
+
+    def _renew(self, point: Point) -> None:
+        problem, memory = self.problem, self.problem.memory
+        is_kept = self.keeps_sketch and self.n_steps == 1 and memory.hessian is not None
+        self.solve = self.rough_solve = _identity  # This frees the old model's memory.
+        if self.model == Fidelity.SKETCH:
+            if not is_kept:
+                memory.hessian = Hessian.at(problem, point).sketch(self.n_samples)
+            assert memory.hessian is not None
+            self.solve = sketch_solver(memory.hessian, self.l2)
+        elif self.model == Fidelity.CLASS_SKETCHES:
+            n_samples = costs.class_sketch_rows(problem.layout)
+            sketches = Hessian.at(problem, point).class_sketches(n_samples)
+            self.solve = sketch_solver(sketches, self.l2)
+        elif self.model == Fidelity.EXACT:
+            rtol = 0.1 if problem.n_outputs == 1 else 0.25
+            self.solve = self.systems.solver(Hessian.at(problem, point), self.l2, rtol)
+        else:
+            self.solve = Hessian.at(problem, point).diagonal_solver(self.l2)
+        self.rough_solve = self.solve
+        self.pairs.clear()
+        self.gaps, self.made_at = self.gaps[-1:], point.objective
+
+    def make_exact(self, point: Point) -> bool:
+        """Switch to the exact Hessian here; False if that is already in use."""
+        if self.model == Fidelity.EXACT and self.is_fresh:
+            return False
+        self.model = Fidelity.EXACT
+        self._renew(point)
+        return True
+
+    def learn(self, step: FloatArray, change: FloatArray) -> None:
+        """Take note of how the gradient changed over a step."""
+        if self.always_renews or self._is_iterative:
+            return
+        if (curvature := float(np.vdot(step, change))) > 0:
+            self.pairs.append((step, change, curvature))
+            self.scale = curvature / float(np.vdot(change, self.solve(change)))
+
+    def __call__(self, gradient: FloatArray) -> FloatArray:
+        if not self.pairs:
+            return self.solve(gradient)
+        vector, shares = gradient.flatten(), []
+        for step, change, curvature in reversed(self.pairs):
+            shares.append(np.vdot(step, vector) / curvature)
+            vector = daxpy(change.ravel(), vector, a=-shares[-1])
+        # An old or exact model is right in most directions; do not shrink it for one.
+        is_loose = self.model == Fidelity.DIAGONAL or self.problem.n_outputs > 1
+        scale = self.scale if is_loose else max(self.scale, 1.0)
+        vector = scale * self.solve(vector.reshape(gradient.shape)).ravel()
+        for step, change, curvature in self.pairs:
+            share = shares.pop() - np.vdot(change, vector) / curvature
+            vector = daxpy(step.ravel(), vector, a=share)
+        return vector.reshape(gradient.shape)
+
+
+def _identity(right: FloatArray) -> FloatArray:
+    return right

@@ -1,0 +1,1 @@
+"""Proximal Newton, for a smooth risk with any penalty."""

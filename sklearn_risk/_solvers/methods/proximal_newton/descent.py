@@ -1,0 +1,96 @@
+"""Steps toward the minimiser of the penalty plus a quadratic model of the risk.
+
+It solves a smooth risk with any penalty that has a proximal step, and is chosen
+wherever that is not quadratic: L1, bounds, groups. A working set of columns usually
+stands before it, so that its cost follows the size of the support.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sklearn_risk._solvers import costs
+from sklearn_risk._solvers.linalg.line_search import OBJECTIVE_NOISE, best_along
+from sklearn_risk._solvers.methods.base import Method, Solve
+from sklearn_risk._solvers.methods.descent import Iterate, descend
+from sklearn_risk._solvers.methods.proximal_newton.model import FAR, QuadraticModel
+from sklearn_risk._solvers.problem.problem import Point, Problem
+from sklearn_risk._solvers.proof.duality import estimate_gap
+from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._typing import FloatArray
+
+# It hands over to the interior-point method, where that applies, after so many steps,
+# or once it has cost so many of that method's; but never within so many nanoseconds.
+_MAX_STEPS, _BARRIER_STEPS, _LEAST_TIME = 50, 20, 2e7
+# A step that promises this share of the objective may be best when longer.
+_LONG = 0.03
+
+
+def _applies(problem: Problem) -> bool:
+    return problem.penalty.has_prox and not problem.kind.is_kinked
+
+
+def _run(progress: Progress, solve: Solve) -> None:
+    problem, allowance = progress.problem, math.inf
+    if problem.rows.in_memory and problem.penalty.pieces:
+        system = costs.direct_system(problem.layout, problem.n_outputs)
+        allowance = max(_BARRIER_STEPS * system, _LEAST_TIME)
+    point = progress.point
+    # An optimal start keeps its exact zeros.
+    if not progress.is_warm and progress.wants_proof(
+        estimate_gap(problem, point), math.inf
+    ):
+        progress.certify_point(point)
+    if not progress.converged:
+        max_steps = _MAX_STEPS if allowance < math.inf else math.inf
+        descend(
+            progress, PROXIMAL_NEWTON.name, _iterates(progress, allowance), max_steps
+        )
+
+
+PROXIMAL_NEWTON = Method("proximal Newton", _applies, _run)
+
+
+def _iterates(progress: Progress, allowance: float) -> Iterator[Iterate]:
+    problem, point = progress.problem, progress.point
+    model, gain = QuadraticModel(problem), FAR if progress.is_warm else 1.0
+    while model.spent < allowance:
+        moved, promised = _step(problem, point, model.minimise(point, gain))
+        if moved is None:
+            if model.renew():
+                continue
+            return
+        point = moved
+        gain = promised / point.objective if 0 < promised < point.objective else 1.0
+        if problem.is_rounded or gain > max(FAR, 10 * progress.tol):
+            yield Iterate(point, promised)
+        else:
+            yield Iterate(point, estimate_gap(problem, point))
+
+
+def _step(
+    problem: Problem, point: Point, target: FloatArray
+) -> tuple[Point | None, float]:
+    """Step toward the target, if that descends. Return the first-order gain too."""
+    direction = target - point.theta
+    promised = point.objective - point.risk - problem.penalty(target)
+    promised -= float(np.vdot(point.gradient, direction))
+    noise = OBJECTIVE_NOISE * point.objective
+    if not (np.count_nonzero(direction) and promised >= -noise):
+        return None, 0.0
+    can_extend = False
+    if problem.rows.in_memory and (
+        problem.is_rounded or promised > _LONG * point.objective
+    ):
+        # Only a full step lands on kinks; if it meets none, a longer one may be better.
+        far = point.theta + 100 * direction
+        can_extend = (
+            problem.penalty.project(far) is far and not point.theta[target == 0].any()
+        )
+    if not (can_extend or (problem.is_rounded and problem.rows.in_memory)):
+        trial = problem.evaluate(target)
+        if trial.objective <= point.objective - 0.01 * promised + noise:
+            return trial, abs(promised)
+    longest = math.inf if can_extend else 1.0
+    return best_along(problem, point, direction, longest), abs(promised)

@@ -1,0 +1,89 @@
+"""Minimising a quadratic model plus a penalty in pieces, given its Gram matrix."""
+
+import numpy as np
+
+from sklearn_risk._solvers.linalg.solvers import Cholesky, Operator
+from sklearn_risk._solvers.problem.penalties.base import Pieces
+from sklearn_risk._typing import Array, FloatArray
+
+_MAX_ROUNDS, _SOLVES_A_ROUND = 12, 4
+# Keeps the model bounded along directions in which the risk is flat.
+RIDGE = 1e-13
+
+
+def minimise_with_gram(
+    gram: FloatArray,
+    gradient: FloatArray,
+    theta: FloatArray,
+    pieces: Pieces,
+    accuracy: float,
+) -> tuple[FloatArray, int]:
+    """Return the minimiser of the model at theta, whose Hessian is `gram`.
+
+    Coordinate descent finds the support, and a linear solve finishes on it. The number
+    of times that this was tried is returned too.
+    """
+    from sklearn_risk._solvers.methods.proximal_newton import kernels
+
+    start, table = theta.ravel(), np.array(pieces)
+    if theta.ndim > 1:
+        table = np.tile(table, len(theta))
+        pieces = Pieces(*table)
+    has_kink = pieces.has_kink()
+    # Eliminating the free coordinates centres the others, which decouples them.
+    gram, slope = kernels.eliminate_free(
+        np.ascontiguousarray(gram), gradient.ravel(), start, has_kink, table[1], RIDGE
+    )
+    x = start.copy()
+    state = gram, x, slope, has_kink, table
+    goal = accuracy**2 * kernels.gram_sweeps(*state, 0.0, 1)
+    # About as many sweeps as one solve costs, its overhead included.
+    n_rounds, sweeps = 0, 20 + len(x) // 20 + 400_000 // (len(x) ** 2 + 1000)
+    while kernels.gram_sweeps(*state, goal, sweeps) > goal and n_rounds < _MAX_ROUNDS:
+        _descend_on_support(gram, x, slope, has_kink, pieces)
+        n_rounds += 1
+    kernels.follow_free(gram, slope, start, has_kink, x)
+    return x.reshape(theta.shape), n_rounds
+
+
+def _descend_on_support(
+    gram: FloatArray, x: FloatArray, slope: FloatArray, has_kink: Array, pieces: Pieces
+) -> None:
+    """Move toward the minimiser with each coordinate on today's piece, in place."""
+    for _ in range(_SOLVES_A_ROUND):
+        support = np.flatnonzero(has_kink & pieces.is_off_kinks(x))
+        rows, values = gram[support], x[support]
+        inner, own = rows[:, support], Pieces(*(part[support] for part in pieces))
+        pull = slope[support] + own.l1 * np.sign(values)
+        direction = -Cholesky(inner, ridge=1e-12)(pull)
+        x[support], is_whole = stopped_at_kinks(values, direction, pull, inner.dot, own)
+        slope += (move := x[support] - values) @ rows
+        if is_whole or not move.any():
+            return
+
+
+def stopped_at_kinks(
+    x: FloatArray,
+    direction: FloatArray,
+    pull: FloatArray,
+    hessian: Operator,
+    pieces: Pieces,
+) -> tuple[FloatArray, bool]:
+    """Take the best of some steps that stop each coordinate where it meets a kink.
+
+    Also tell whether none did.
+    """
+    below, above = pieces.around(x)
+    ends = np.where(direction < 0, below, above)
+    times = np.where(direction != 0, (ends - x) / direction, np.inf)
+    if (first := times.min(initial=1.0)) == 1:
+        return x + direction, True
+    best, least = x, 0.0
+    for step in np.geomspace(1, max(first, 1e-300), 6):
+        trial = np.where(times <= step * (1 + 1e-12), ends, x + step * direction)
+        move = trial - x
+        if (change := float(np.vdot(move, pull + hessian(move) / 2))) < least:
+            best, least = trial, change
+        elif least < 0:
+            break
+    return best, False

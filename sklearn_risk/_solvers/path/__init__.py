@@ -1,0 +1,1 @@
+"""One target at a sequence of alphas."""

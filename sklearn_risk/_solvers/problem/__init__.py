@@ -1,0 +1,1 @@
+"""What is minimised: a risk on blocks of rows, plus a penalty."""

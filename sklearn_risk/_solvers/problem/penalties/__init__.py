@@ -1,0 +1,1 @@
+"""Penalties, with alpha and the per-column factors multiplied in."""

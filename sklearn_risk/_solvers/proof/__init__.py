@@ -1,0 +1,1 @@
+"""From the methods' guesses to a proved duality gap."""

@@ -1,0 +1,1 @@
+"""Smaller or better problems, and the way back."""

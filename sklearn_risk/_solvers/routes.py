@@ -1,0 +1,219 @@
+"""The one table: which methods are tried, in which order, on which problem.
+
+Each may give up, and the next goes on from the best point so far. A method that makes
+subproblems has them solved by the rows below its own.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from sklearn_risk._solvers import costs
+from sklearn_risk._solvers.methods.active_set.method import ACTIVE_SET
+from sklearn_risk._solvers.methods.base import Method
+from sklearn_risk._solvers.methods.dual_ascent.ascent import (
+    DUAL_ASCENT,
+    NEAR,
+    difficulty,
+)
+from sklearn_risk._solvers.methods.interior_point.method import INTERIOR_POINT
+from sklearn_risk._solvers.methods.multipliers import MULTIPLIERS
+from sklearn_risk._solvers.methods.newton.descent import NEWTON
+from sklearn_risk._solvers.methods.proximal_newton.descent import PROXIMAL_NEWTON
+from sklearn_risk._solvers.methods.refinement import REFINEMENT
+from sklearn_risk._solvers.problem.risks.piecewise import has_corners, piecewise
+from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._solvers.reductions.least_squares import LEAST_SQUARES
+from sklearn_risk._solvers.reductions.norm_search import NORM_SEARCH
+from sklearn_risk._solvers.reductions.relaxation import RELAXATION, relaxed
+from sklearn_risk._solvers.reductions.row_basis import ROW_BASIS
+from sklearn_risk._solvers.reductions.sample import SAMPLED_START
+from sklearn_risk._solvers.reductions.working_columns import WORKING_COLUMNS
+from sklearn_risk._solvers.reductions.working_rows import CURVED_ROWS, NEAR_ROWS
+
+# Entries of X below which any preparation costs more than it saves.
+_TINY, _SMALL = 4000, 20_000
+# A root of the inner products or of the covariance must cost under so many passes.
+_ROOT_PASSES = 45
+# Pivoting updates a dense factor, and reads every row at each pivot.
+_PIVOT_COLUMNS, _PIVOT_ENTRIES = 300, 2**20
+# A bend narrower than this share of a typical residual is as good as a kink.
+_SHARP = 0.03
+# From this many entries a row on, skipping rows saves more than choosing them costs.
+_LONG_ROW = 200
+# A Gram matrix on all columns that costs under so many passes needs no working set.
+_CHEAP_GRAM = 6
+
+
+def _always(progress: Progress) -> bool:
+    return True
+
+
+def _is_wide_and_dense(progress: Progress) -> bool:
+    layout = progress.problem.layout
+    is_wide = 2 * layout.n_rows <= layout.n_columns and layout.size >= _SMALL
+    is_cheap = costs.row_system(layout) < _ROOT_PASSES * costs.one_pass(layout)
+    return is_wide and is_cheap and not layout.is_sparse
+
+
+def _has_negligible_terms(progress: Progress) -> bool:
+    return progress.is_whole and relaxed(progress) is not progress.problem.penalty
+
+
+def _reuses_a_covariance(progress: Progress) -> bool:
+    problem, layout = progress.problem, progress.problem.layout
+    is_reused = problem.memory.is_path or problem.memory.shared.n_targets > 1
+    is_tall = layout.size >= max(3 * layout.n_columns**2, _SMALL)
+    return (
+        is_reused
+        and is_tall
+        and costs.column_system(layout) < 3 * _ROOT_PASSES * costs.one_pass(layout)
+    )
+
+
+def _is_tall(progress: Progress) -> bool:
+    return costs.is_tall(progress.problem.layout, progress.problem.rows.in_memory)
+
+
+def _is_warm_and_narrow(progress: Progress) -> bool:
+    problem = progress.problem
+    is_narrow = problem.layout.n_columns <= _PIVOT_COLUMNS
+    return progress.is_warm and is_narrow and ACTIVE_SET.applies(problem)
+
+
+def _is_well_conditioned(progress: Progress) -> bool:
+    problem, layout, kind = (
+        progress.problem,
+        progress.problem.layout,
+        progress.problem.kind,
+    )
+    if layout.size <= _TINY or problem.memory.duals is None or progress.distance:
+        return False
+    n, m, hardness = layout.n_rows, layout.n_columns, difficulty(problem)
+    if not kind.is_kinked:
+        if kind.has_entropic_dual:
+            return layout.is_sparse and 0.3 < hardness < (30 if n > 2 * m else math.inf)
+        return layout.is_sparse and has_corners(kind) and hardness > 1
+    hardness /= problem.unit
+    if _is_tall(progress) and not layout.is_sparse:
+        # Far beyond the cache, visiting rows at random is too slow.
+        if layout.size > costs.MAX_ENTRIES:
+            return False
+        return hardness < (0.3 if _is_warm_and_narrow(progress) else max(m / 20, 0.5))
+    if _is_warm_and_narrow(progress):
+        return hardness < 0.3
+    # With few rows a column, it is well conditioned however weak the penalty.
+    return n <= 2 * m or hardness < m
+
+
+def _is_near_the_optimum(progress: Progress) -> bool:
+    if (
+        not progress.problem.kind.is_kinked
+        or progress.distance
+        or not progress.problem.is_ridge
+    ):
+        return False
+    is_close = progress.bound > 0 and progress.gap <= NEAR * progress.objective
+    return is_close or (_is_warm_and_narrow(progress) and _is_tall(progress))
+
+
+def _is_sharp_and_large(progress: Progress) -> bool:
+    problem, kind = progress.problem, piecewise(progress.problem.kind)
+    is_sharp = kind.softness * (kind.high - kind.low) < _SHARP * problem.unit
+    is_large = _is_tall(progress) or costs.direct_system(problem.layout) == math.inf
+    has_no_barrier = not problem.penalty.pieces
+    return bool(is_sharp) and ((is_large and not progress.distance) or has_no_barrier)
+
+
+def _is_cold(progress: Progress) -> bool:
+    return not (progress.is_warm or progress.distance or progress.bound)
+
+
+def _has_long_rows(progress: Progress) -> bool:
+    problem, layout = progress.problem, progress.problem.layout
+    if not problem.rows.in_memory or layout.n_rows < 10 * layout.n_columns:
+        return False
+    if layout.is_sparse:
+        return problem.is_rounded and layout.n_columns >= _LONG_ROW
+    return layout.n_columns >= _LONG_ROW and problem.penalty.quadratic is not None
+
+
+def _has_many_columns(progress: Progress) -> bool:
+    problem, layout, K = (
+        progress.problem,
+        progress.problem.layout,
+        progress.problem.n_outputs,
+    )
+    cheap = max(_CHEAP_GRAM * costs.one_pass(layout, K), 5 * costs.OVERHEAD)
+    return problem.kind.is_kinked or costs.column_system(layout, K) > cheap
+
+
+def _can_pivot(progress: Progress) -> bool:
+    layout = progress.problem.layout
+    return (
+        _is_warm_and_narrow(progress)
+        and layout.n_rows * layout.n_columns < _PIVOT_ENTRIES
+    )
+
+
+def _is_not_quadratic(progress: Progress) -> bool:
+    return progress.problem.penalty.quadratic is None
+
+
+def _has_stalled(progress: Progress) -> bool:
+    return (
+        not progress.problem.is_rounded and progress.gap <= NEAR * progress.objective
+    ) or (progress.bound == 0 and not progress.problem.is_rounded)
+
+
+def _is_the_last_resort(progress: Progress) -> bool:
+    problem = progress.problem
+    has_systems = costs.direct_system(problem.layout, problem.n_outputs) < math.inf
+    return not problem.is_rounded and (
+        has_systems or problem.kind.is_kinked or not problem.penalty.has_prox
+    )
+
+
+class Route(NamedTuple):
+    method: Method
+    # Asked only of a problem to which the method applies.
+    is_chosen: Callable[[Progress], bool]
+
+
+ROUTES = (
+    Route(NORM_SEARCH, _always),
+    Route(ROW_BASIS, _is_wide_and_dense),
+    Route(RELAXATION, _has_negligible_terms),
+    Route(LEAST_SQUARES, _reuses_a_covariance),
+    Route(DUAL_ASCENT, _is_well_conditioned),
+    Route(NEAR_ROWS, _is_near_the_optimum),
+    Route(MULTIPLIERS, _is_sharp_and_large),
+    Route(SAMPLED_START, _is_cold),
+    Route(CURVED_ROWS, _has_long_rows),
+    Route(WORKING_COLUMNS, _has_many_columns),
+    Route(NEWTON, _always),
+    Route(PROXIMAL_NEWTON, _is_not_quadratic),
+    Route(REFINEMENT, _has_stalled),
+    Route(ACTIVE_SET, _can_pivot),
+    Route(INTERIOR_POINT, _is_the_last_resort),
+)
+
+
+def solve(progress: Progress, routes: Sequence[Route] | None = None) -> None:
+    """Improve `progress` until it is done, or no method can do more."""
+    routes, problem = ROUTES if routes is None else routes, progress.problem
+    for position, (method, is_chosen) in enumerate(routes, 1):
+        if not (method.applies(problem) and is_chosen(progress)):
+            continue
+        if progress.done:
+            return
+        progress.budget.report(f"trying {method.name}")
+        try:
+            method.run(progress, partial(solve, routes=routes[position:]))
+        except LinAlgError as error:
+            progress.budget.report(f"{method.name} gave up: {error}")
+        if progress.done:
+            return

@@ -1,0 +1,111 @@
+"""The ordering of pairs, as a risk that the engine can minimise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.rows import LocalRows
+from sklearn_risk._solvers.api import (
+    Budget,
+    Path,
+    Risk,
+    Sample,
+    Solution,
+    Solver,
+    Target,
+    elastic_net,
+    numerics,
+)
+from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.ranking._pairs import Pairs
+from sklearn_risk.ranking._risks import (
+    ExponentialRisk,
+    LogisticRisk,
+    PairRisk,
+    SquaredHingeRisk,
+)
+
+# From this many features on, Newton's steps are dear enough to warm up for.
+_WIDE = 150
+# The condition number, as a power of ten, that a cold start copes with.
+_EASY = 5
+
+
+@dataclass
+class _RankingRisk(Risk):
+    """The matrix has a column of ones, which lets sketches centre the features."""
+
+    pairs: Pairs
+    loss: type[PairRisk]
+    _last: tuple[FloatArray, PairRisk] | None = None
+
+    is_separable = False
+
+    def curvature(self, scores: FloatArray) -> PairRisk:
+        if self._last is None or not np.array_equal(self._last[0], scores):
+            self._last = scores, self.loss(self.pairs, scores)
+        return self._last[1]
+
+    def evaluate(self, scores: FloatArray) -> tuple[float, FloatArray]:
+        at_scores = self.curvature(scores)
+        return at_scores.value, at_scores.gradient
+
+    def without_drift(self, step: FloatArray, free: Array) -> FloatArray:
+        step[-1] = 0
+        return step
+
+
+@dataclass
+class _Ranking(Target):
+    pairs: Pairs
+    loss: type[PairRisk]
+    # Only gradients prove its gaps, and rounding swamps those sooner.
+    zero = 1e-12
+
+    def intercept(self) -> float:
+        return 0.0
+
+    def risk(self, y: Array, weights: FloatArray) -> Risk:
+        return _RankingRisk(weights, self.pairs, self.loss)
+
+
+def minimise(
+    matrix: Matrix,
+    pairs: Pairs,
+    loss: type[PairRisk],
+    alpha: float,
+    tol: float,
+    budget: Budget,
+) -> tuple[FloatArray, Solution]:
+    """Return the coefficients, of shape (1, n_features), and the solution."""
+    weights = pairs.weights / pairs.weights.sum()
+    sample = Sample(matrix, np.zeros(0), np.maximum(weights, 1e-300))
+    solver, start = (
+        Solver(LocalRows([sample]), elastic_net(np.ones(matrix.n_features))),
+        None,
+    )
+
+    def solve(loss: type[PairRisk], alpha: float, tol: float) -> Solution:
+        return Path(solver, _Ranking(pairs, loss), False).solve(
+            alpha, tol, budget, start
+        )
+
+    with numerics(matrix.size):
+        if loss is LogisticRisk:
+            # Twice the exponential loss's optimal score is the logistic one's, and
+            # comes without visiting the pairs.
+            budget.report("warming up with the exponential loss")
+            start = (
+                2 * solver.model(alpha, [solve(ExponentialRisk, 3 * alpha, 0.01)])[0],
+                np.zeros(1),
+            )
+        if loss is SquaredHingeRisk and matrix.n_features > _WIDE and alpha > 0:
+            # A weak penalty leaves most pairs on the corner of the loss, and from a
+            # cold start each step then settles only a few of them.
+            condition = solver.design(alpha).layout.variance.sum() / alpha
+            for power in range(int(np.clip(np.log10(condition) - _EASY, 0, 8)), 0, -1):
+                budget.report(f"warming up at alpha * 1e{power}")
+                start = solver.model(alpha, [solve(loss, alpha * 10.0**power, 0.1)])
+        solution = solve(loss, alpha, tol)
+        return solver.model(alpha, [solution])[0], solution

@@ -1,0 +1,118 @@
+"""No fault of a method can end the search, or become a proof."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_risk import PairwiseRanker, SurrogateClassifier
+from sklearn_risk._solvers import routes
+from sklearn_risk._solvers.api import Budget, Path
+from sklearn_risk._solvers.methods.base import Method
+from sklearn_risk._solvers.path.task import Task
+from sklearn_risk._solvers.proof.duality import feasible_dual, guess_from_point
+from tests.linear.oracle import SoftHingeWithConjugate, assert_optimal, make_problem
+
+
+def first(monkeypatch, run):
+    route = routes.Route(Method("faulty", lambda _: True, run), lambda _: True)
+    monkeypatch.setattr(routes, "ROUTES", (route, *routes.ROUTES))
+
+
+@pytest.mark.parametrize("loss", ["logistic", "hinge"])
+def test_a_method_that_raises_is_followed_by_the_next(loss, monkeypatch, capsys):
+    def run(progress, solve):
+        raise np.linalg.LinAlgError("injected")
+
+    first(monkeypatch, run)
+    X, y, _ = make_problem()
+    assert_optimal(SurrogateClassifier(loss, verbose=1).fit(X, y), X, y)
+    assert "faulty gave up: injected" in capsys.readouterr().out
+
+
+def test_a_failed_factorisation_in_one_method_leaves_the_next(monkeypatch):
+    def fail(*_):
+        raise np.linalg.LinAlgError
+
+    module = "sklearn_risk._solvers.methods.proximal_newton.model"
+    monkeypatch.setattr(f"{module}.minimise_with_gram", fail)
+    X, y, _ = make_problem()
+    assert_optimal(SurrogateClassifier(penalty="l1").fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("estimator", [SurrogateClassifier, PairwiseRanker])
+@pytest.mark.parametrize("share", [2, 0.9], ids=["at once", "later"])
+def test_an_impossible_bound_is_discarded(estimator, share, monkeypatch):
+    X, y, _ = make_problem()
+    expected = estimator(tol=1e-10).fit(X, y).objective_
+    first(
+        monkeypatch,
+        lambda progress, _: progress.offer_bound(share * progress.objective),
+    )
+    with pytest.warns(RuntimeWarning, match="lower bound.*discarded"):
+        model = estimator().fit(X, y)
+    assert model.objective_ == pytest.approx(expected, rel=1e-6)
+    assert model.objective_ - model.dual_gap_ <= expected
+
+
+def test_a_conjugate_that_overstates_every_bound_proves_nothing(monkeypatch):
+    X, y, _ = make_problem()
+    monkeypatch.setattr(
+        "sklearn_risk._solvers.problem.risks.margin.MarginRisk.conjugate",
+        lambda *_: -9.0,
+    )
+    with pytest.warns(RuntimeWarning), pytest.warns(ConvergenceWarning):
+        model = SurrogateClassifier(SoftHingeWithConjugate()).fit(X, y)
+    assert model.dual_gap_ == model.objective_
+
+
+@pytest.mark.parametrize("name", ["theta", "objective", "bound", "dual"])
+def test_a_method_cannot_write_the_record(name, monkeypatch):
+    first(monkeypatch, lambda progress, _: setattr(progress, name, 0.0))
+    with pytest.raises(AttributeError):
+        SurrogateClassifier().fit(*make_problem())
+
+
+@pytest.mark.parametrize(("loss", "penalty"), [("hinge", "l2"), ("logistic", "l1")])
+def test_verbose_tells_of_the_whole_problem(loss, penalty, capsys):
+    X, y, _ = make_problem(n=8000, d=6)
+    model = SurrogateClassifier(loss, penalty=penalty, verbose=1).fit(X, y)
+    lines = re.findall(
+        r"\d: [^,]+, objective (\S+), gap (\S+)", capsys.readouterr().out
+    )
+    objectives, gaps = np.array(lines, dtype=float).T
+    assert len(lines) == model.n_iter_
+    assert objectives.min() >= (model.objective_ - model.dual_gap_) * (1 - 1e-9)
+    assert (objectives - gaps * 1.01 <= model.objective_ * (1 + 1e-9)).all()
+
+
+@pytest.mark.parametrize("distance", [-1e12, 1e12])
+def test_a_model_far_out_on_a_flat_direction_cannot_raise_the_bound(distance):
+    X, y, _ = make_problem()
+    training = SurrogateClassifier("squared", penalty=None)._training(X, y, None)
+    solver, (target,) = training.solver, training.targets
+    solution = Path(solver, target, False).solve(0.0, 1e-12, Budget(100))
+    problem = Task(solver.design(0.0), target).problem(solver.design(0.0).penalty)
+    guess = guess_from_point(problem.evaluate(solution.theta))
+    dual = feasible_dual(problem, guess, np.full_like(solution.theta, distance))
+    assert dual.value(problem) <= solution.objective * (1 + 1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:The optimal hinge model is constant")
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "hinge"])
+@pytest.mark.parametrize("size", [1e15, 1e36])
+def test_an_outlier_does_not_make_its_column_look_like_rounding(size, loss, penalty):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 3))
+    y = 3 * X[:, 0] + rng.logistic(size=100) > 0
+    X[0, 0], y[0] = 1e3, True
+    model = SurrogateClassifier(loss, penalty=penalty)
+    expected = model.fit(X, y).objective_
+    X[0, 0] = size
+    assert model.fit(X, y).objective_ - model.dual_gap_ <= expected * (1 + 1e-11)
+    assert (
+        loss != "logistic" or size > 1e15 or model.objective_ == pytest.approx(expected)
+    )
