@@ -1,13 +1,14 @@
 """Penalties that take a parameter. The others are named by strings."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sklearn_risk._data.checks.parameters import check_number
 
-__all__ = ["Lp", "Norm"]
+__all__ = ["GroupLasso", "Lp", "Norm"]
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,85 @@ class Norm(_PowerPenalty):
     def __call__(self, coef: ArrayLike) -> float:
         """Return the penalty on these coefficients."""
         return p_norm(np.asarray(coef, dtype=float), self.p)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupLasso:
+    """The penalty ``R(w) = sum over groups g of sqrt(len(g)) * norm(w[g])``.
+
+    A group's coefficients become exactly zero together, so that a categorical feature
+    enters or leaves whole. Under the multinomial loss a group spans all classes. A
+    `penalty_factor` multiplies a group's term, and must be equal within the group.
+    It needs a smooth loss, and X in memory.
+
+    Parameters
+    ----------
+    groups : array-like of shape (n_features,), default=None
+        A label for each feature; those with equal labels form a group. A pandas Series
+        indexed by the feature names is matched by name. None makes each feature a
+        group.
+
+    Examples
+    --------
+    >>> from sklearn_risk.penalties import GroupLasso
+    >>> GroupLasso(["job", "job", "job", "job", "age"])([3, 0, 0, -4, 1])
+    11.0
+    """
+
+    groups: Any = None
+
+    def __post_init__(self) -> None:
+        if self.groups is None:
+            return
+        labels = np.asarray(self.groups, dtype=object)
+        if labels.ndim != 1 or any(np.ndim(label) for label in labels):
+            raise ValueError(
+                "The groups of GroupLasso must be one label a feature, such as "
+                f"[0, 0, 1], and not lists of features; got {self.groups!r}."
+            )
+        is_series = hasattr(self.groups, "iloc")
+        own = self.groups.copy() if is_series else tuple(labels.tolist())
+        object.__setattr__(self, "groups", own)
+
+    def _key(self) -> tuple[Any, ...] | None:
+        groups = self.groups
+        return tuple(groups.items()) if hasattr(groups, "iloc") else groups
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GroupLasso) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __call__(self, coef: ArrayLike) -> float:
+        """Return the penalty on these coefficients, the last axis being features."""
+        coef = np.atleast_2d(np.asarray(coef, dtype=float))
+        groups = number_features(self.groups, coef.shape[1])
+        return group_norms(coef * np.sqrt(np.bincount(groups))[groups], groups)
+
+
+def number_features(groups: Any, n_features: int) -> np.ndarray:
+    """Return the number of each feature's group, from 0."""
+    if groups is None:
+        return np.arange(n_features)
+    if len(groups) != n_features:
+        raise ValueError(
+            f"The groups of GroupLasso must have one label for each of the "
+            f"{n_features} features; got {len(groups)}."
+        )
+    # Missing values of every kind are unequal to themselves, or will not say.
+    if any(label is None or str(label == label) != "True" for label in groups):
+        raise ValueError(
+            "The groups of GroupLasso hold a missing value. Give a feature that "
+            "stands alone a label of its own."
+        )
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in groups])
+
+
+def group_norms(coef: np.ndarray, groups: np.ndarray) -> float:
+    """Return the sum of the 2-norms of the groups of columns."""
+    return float(np.sqrt(np.bincount(groups, np.square(coef).sum(axis=0))).sum())
 
 
 def p_norm(values: np.ndarray, p: float) -> float:

@@ -16,12 +16,12 @@ from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.linear._settings import check_settings
 from sklearn_risk.losses import Logistic, get_loss
-from sklearn_risk.penalties import Lp, Norm, p_norm
+from sklearn_risk.penalties import group_norms, p_norm
 
 # Those that `Fit` describes, then those that do not change the problem at an alpha.
 _KNOWN_PARAMETERS = {
     *("loss", "epsilon", "quantile", "multi_class", "class_weight", "fit_intercept"),
-    *("alpha", "alphas", "penalty", "l1_ratio", "penalty_factor"),
+    *("alpha", "alphas", "penalty", "l1_ratio", "penalty_factor", "coef_bounds"),
     *("tol", "max_iter", "warm_start", "n_jobs", "verbose"),
     *("cv", "scoring", "selection"),
 }
@@ -42,6 +42,7 @@ class Fit:
     l1_ratio: float
     p: float | None
     is_norm: bool
+    groups: Array | None
     fit_intercept: bool
     n_candidates: int | None
     unknown: tuple[str, ...]
@@ -53,7 +54,7 @@ class Fit:
     @property
     def curvature(self) -> float:
         """The weight of half the squared norm in the penalty."""
-        if self.p is not None:
+        if self.p is not None or self.groups is not None:
             return 0.0
         return self.alpha * (1 - self.l1_ratio) * float(self.factors.min())
 
@@ -64,6 +65,9 @@ class Fit:
     def penalty(self, coef: FloatArray) -> float:
         """Return the penalty on the coefficients of one problem, times alpha."""
         size = np.abs(coef)
+        if self.groups is not None:
+            scale = self.factors * np.sqrt(np.bincount(self.groups))[self.groups]
+            return self.alpha * group_norms(np.atleast_2d(scale * size), self.groups)
         if self.p is None:
             terms = self.l1_ratio * size + (1 - self.l1_ratio) * size**2 / 2
         elif self.is_norm:
@@ -110,10 +114,7 @@ def read_fit(model: Any) -> Fit | None:
     if not hasattr(fixed, "fit_intercept"):  # the ranker, whose risk is over pairs
         return None
     parameters = inspect.signature(type(model)).parameters
-    # A subclass may set bounds without taking them as a parameter.
-    defaults = {name: p.default for name, p in parameters.items()} | {
-        "coef_bounds": None
-    }
+    defaults = {name: p.default for name, p in parameters.items()}
     unknown = [
         name
         for name in defaults.keys() - _KNOWN_PARAMETERS
@@ -126,8 +127,8 @@ def read_fit(model: Any) -> Fit | None:
         # Whatever there is to say of the parameters, `fit` has said.
         warnings.simplefilter("ignore")
         settings = check_settings(as_fitted)
-    if not isinstance(fixed.penalty, str | Lp | Norm | None):
-        unknown.append("penalty")
+    if settings.shape.bounds is not None:
+        unknown.append("coef_bounds")
     n_candidates: int | None = 1
     if hasattr(model, "alphas_"):
         n_pairs = len(model.alphas_) * np.size(fixed.l1_ratio)
@@ -140,6 +141,7 @@ def read_fit(model: Any) -> Fit | None:
         l1_ratio=settings.shape.l1_ratio,
         p=settings.shape.p,
         is_norm=settings.shape.is_norm,
+        groups=settings.shape.groups,
         fit_intercept=settings.fit_intercept,
         n_candidates=n_candidates,
         unknown=tuple(sorted(unknown)),

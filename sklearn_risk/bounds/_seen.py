@@ -69,7 +69,7 @@ def was_fitted_on(model: Any, X: MatrixLike, y: Any) -> bool:
     with np.errstate(all="ignore"):
         if fit is None:
             return is_labelled and _has_same_means(final, X, y)
-        return "penalty" not in fit.unknown and _has_same_objective(final, fit, X, y)
+        return _has_same_objective(final, fit, X, y)
 
 
 def _has_same_means(discriminant: Any, X: MatrixLike, y: Array) -> bool:

@@ -208,9 +208,8 @@ def _why_no_errors(final: Any, fit: Fit | None) -> str:
         faults.append("is penalised, which biases the coefficients towards zero")
         remedies.append("with penalty=None")
     for name in fit.unknown:
-        if name != "penalty":
-            faults.append(f"is constrained by {name}")
-            remedies.append(f"without {name}")
+        faults.append(f"is constrained by {name}")
+        remedies.append(f"without {name}")
     is_margin = isinstance(fit.loss, Loss)
     if isinstance(fit.loss, Hinge) or not (
         is_margin or fit.loss in ("squared", "huber")

@@ -123,6 +123,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         if (
             not training.targets[0].kind.is_kinked
             or training.settings.shape.can_empty_model
+            or training.settings.shape.bounds is not None
         ):
             return
         if not self.coef_.any():

@@ -54,6 +54,7 @@ _SHARED_PARAMETERS = (
     "penalty",
     "l1_ratio",
     "penalty_factor",
+    "coef_bounds",
     "fit_intercept",
     "class_weight",
     "multi_class",
@@ -168,11 +169,16 @@ class _Classifier:
     def refuse_on_dask(self, estimator: Any) -> None:
         shape = self.settings.shape
         is_kinked = BinaryTarget(self.loss, 1, 0.5).kind.is_kinked
-        if shape.p is not None or (is_kinked and shape.l1_ratio > 0):
+        if not shape.is_elastic_net or (is_kinked and shape.l1_ratio > 0):
             raise ValueError(
                 f"loss={estimator.loss!r} with penalty={estimator.penalty!r} is not "
                 "supported on Dask input, which takes 'l2' or None with any loss, and "
                 "'l1' or 'elasticnet' with a smooth loss."
+            )
+        if shape.bounds is not None:
+            raise ValueError(
+                "coef_bounds is not supported on Dask input. If X fits in memory, pass "
+                "X.compute()."
             )
         if len(shape.factors) >= MAX_ORDER:
             raise ValueError(
@@ -216,6 +222,11 @@ class _Classifier:
             raise ValueError(
                 "At least two classes with positive weight are needed, but y has only "
                 f"one class: {describe_labels(classes)}."
+            )
+        if len(labels) > 2 and self.settings.shape.bounds is not None:
+            raise ValueError(
+                "coef_bounds is not supported with more than two classes, and y has "
+                f"{describe_labels(labels)}. Fit one class against the rest."
             )
         targets: list[Target]
         remedy = "Is y a class label? If so, merge rare classes"

@@ -13,7 +13,7 @@ from sklearn_risk.linear._classes import LabelledData, dask_training
 from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.losses import Loss
-from sklearn_risk.penalties import Lp, Norm
+from sklearn_risk.penalties import GroupLasso, Lp, Norm
 
 
 class SurrogateClassifier(LinearClassifier):
@@ -35,7 +35,7 @@ class SurrogateClassifier(LinearClassifier):
         ``"squared"``, ``"modified_huber"``, or a :class:`~sklearn_risk.losses.Loss`.
     alpha : float, default=1e-3
         The strength λ of the penalty; 0 is ``penalty=None``.
-    penalty : {"l2", "l1", "elasticnet"}, Lp, Norm or None, default="l2"
+    penalty : {"l2", "l1", "elasticnet"}, Lp, Norm, GroupLasso or None, default="l2"
         ``R(w)``: ``sum(w**2) / 2``, ``sum(abs(w))``, a mixture of the two, or one of
         :mod:`sklearn_risk.penalties`.
     l1_ratio : float, default=None
@@ -43,6 +43,10 @@ class SurrogateClassifier(LinearClassifier):
     penalty_factor : array-like of shape (n_features,), default=None
         A non-negative multiplier on each feature's term of ``R``; 0 leaves it free.
         A pandas Series indexed by the feature names is matched by name.
+    coef_bounds : pair or dict, default=None
+        ``(lower, upper)``, each None, a number or one number a feature; or a dict from
+        feature name or position to such a pair. They hold exactly, and equal ends fix
+        a coefficient. For two classes, with a named penalty or none.
     fit_intercept : bool, default=True
         Whether to fit ``b``.
     class_weight : dict or "balanced", default=None
@@ -103,9 +107,10 @@ class SurrogateClassifier(LinearClassifier):
         loss: str | Loss = "logistic",
         *,
         alpha: float = 1e-3,
-        penalty: str | Lp | Norm | None = "l2",
+        penalty: str | Lp | Norm | GroupLasso | None = "l2",
         l1_ratio: float | None = None,
         penalty_factor: ArrayLike | None = None,
+        coef_bounds: Any = None,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         multi_class: str = "auto",
@@ -120,6 +125,7 @@ class SurrogateClassifier(LinearClassifier):
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.coef_bounds = coef_bounds
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.multi_class = multi_class

@@ -28,7 +28,7 @@ from sklearn_risk.linear._validation import (
     make_splits,
 )
 from sklearn_risk.losses import Loss
-from sklearn_risk.penalties import Lp, Norm
+from sklearn_risk.penalties import GroupLasso, Lp, Norm
 
 # Mean scores this close, relatively, differ by rounding alone.
 _TIE = 1e-12
@@ -62,11 +62,13 @@ class SurrogateClassifierCV(LinearClassifier):
         The best mean score, or the largest alpha within one standard error of it.
         Values tied on `scoring` are told apart by their validation risk under `loss`,
         and then the larger wins.
-    penalty : {"l2", "l1", "elasticnet"}, Lp or Norm, default="l2"
+    penalty : {"l2", "l1", "elasticnet"}, Lp, Norm or GroupLasso, default="l2"
         As in :class:`SurrogateClassifier`.
     l1_ratio : float, default=None
         Likewise.
     penalty_factor : array-like of shape (n_features,), default=None
+        Likewise.
+    coef_bounds : pair or dict, default=None
         Likewise.
     fit_intercept : bool, default=True
         Likewise.
@@ -132,9 +134,10 @@ class SurrogateClassifierCV(LinearClassifier):
         cv: Any = None,
         scoring: str | Scorer | None = None,
         selection: str = "best",
-        penalty: str | Lp | Norm = "l2",
+        penalty: str | Lp | Norm | GroupLasso = "l2",
         l1_ratio: float | None = None,
         penalty_factor: ArrayLike | None = None,
+        coef_bounds: Any = None,
         fit_intercept: bool = True,
         class_weight: Mapping[Any, float] | str | None = None,
         multi_class: str = "auto",
@@ -151,6 +154,7 @@ class SurrogateClassifierCV(LinearClassifier):
         self.penalty = penalty
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.coef_bounds = coef_bounds
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.multi_class = multi_class

@@ -9,7 +9,12 @@ from sklearn.utils import column_or_1d
 
 from sklearn_risk._data.checks.features import check_finite_array
 from sklearn_risk._data.checks.labels import require_y
-from sklearn_risk._data.checks.parameters import check_choice, check_flag, check_number
+from sklearn_risk._data.checks.parameters import (
+    check_choice,
+    check_flag,
+    check_number,
+    check_probability,
+)
 from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._data.linear import check_features, linear_scores
@@ -23,9 +28,9 @@ from sklearn_risk.linear._inputs import (
 )
 from sklearn_risk.linear._settings import check_settings, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
-from sklearn_risk.penalties import Lp, Norm
+from sklearn_risk.penalties import GroupLasso, Lp, Norm
 
-_LOSSES = ("squared", "absolute", "epsilon_insensitive", "huber")
+_LOSSES = ("squared", "absolute", "epsilon_insensitive", "huber", "quantile")
 _LARGEST_TARGET = 1e100
 
 
@@ -47,18 +52,24 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         - ``"absolute"``: ``abs(r)``;
         - ``"epsilon_insensitive"``: ``max(abs(r) - epsilon, 0)``;
         - ``"huber"``: ``r**2 / 2`` up to ``abs(r) = epsilon``, and
-          ``epsilon * (abs(r) - epsilon / 2)`` beyond.
+          ``epsilon * (abs(r) - epsilon / 2)`` beyond;
+        - ``"quantile"``: the pinball loss, ``max(quantile * r, (quantile - 1) * r)``.
     alpha : float, default=1e-3
         The strength λ of the penalty; 0 is ``penalty=None``.
-    penalty : {"l2", "l1", "elasticnet"}, Lp, Norm or None, default="l2"
+    penalty : {"l2", "l1", "elasticnet"}, Lp, Norm, GroupLasso or None, default="l2"
         ``R(w)``, as in :class:`SurrogateClassifier`.
     epsilon : float, default=0.1
-        The width of the last two losses, in the units of y.
+        The width of the epsilon-insensitive and Huber losses, in the units of y.
+    quantile : float, default=0.5
+        The quantile of y that ``loss="quantile"`` predicts, in (0, 1).
     l1_ratio : float, default=None
         The L1 share of ``"elasticnet"``; None is 0.5.
     penalty_factor : array-like of shape (n_features,), default=None
         A non-negative multiplier on each feature's term of ``R``; 0 leaves it free.
         A pandas Series indexed by the feature names is matched by name.
+    coef_bounds : pair or dict, default=None
+        Bounds on ``w``, as in :class:`SurrogateClassifier`. ``(0, None)`` is
+        scikit-learn's ``positive=True``.
     fit_intercept : bool, default=True
         Whether to fit ``b``, which is never penalised.
     tol : float, default=1e-6
@@ -104,10 +115,12 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         loss: str = "squared",
         *,
         alpha: float = 1e-3,
-        penalty: str | Lp | Norm | None = "l2",
+        penalty: str | Lp | Norm | GroupLasso | None = "l2",
         epsilon: float = 0.1,
+        quantile: float = 0.5,
         l1_ratio: float | None = None,
         penalty_factor: ArrayLike | None = None,
+        coef_bounds: Any = None,
         fit_intercept: bool = True,
         tol: float = 1e-6,
         max_iter: int = 1000,
@@ -118,8 +131,10 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         self.alpha = alpha
         self.penalty = penalty
         self.epsilon = epsilon
+        self.quantile = quantile
         self.l1_ratio = l1_ratio
         self.penalty_factor = penalty_factor
+        self.coef_bounds = coef_bounds
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.max_iter = max_iter
@@ -185,7 +200,11 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         weights[weights < LEAST_SHARE] = 0
         settings = check_settings(self)
         # Residuals keep their digits however far y lies from zero.
-        offset = _weighted_median(y, weights) if settings.fit_intercept else 0.0
+        quantile = check_probability("quantile", self.quantile)
+        level = quantile if self.loss == "quantile" else 0.5
+        offset = (
+            _weighted_quantile(y, weights, level) if settings.fit_intercept else 0.0
+        )
         y = y - offset
         samples = local_samples(X, y, weights, settings.fit_intercept)
         target = self._target(float(weights @ y))
@@ -197,11 +216,16 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         epsilon = check_number("epsilon", self.epsilon, 0, closed=closed)
         if loss in ("squared", "huber"):
             return HuberTarget(epsilon if loss == "huber" else np.inf, mean)
+        if loss == "quantile":
+            return PinballTarget(float(self.quantile))
         if loss == "absolute" or epsilon == 0:
             return PinballTarget(0.5, factor=2.0)
         return TubeTarget(epsilon)
 
 
-def _weighted_median(values: FloatArray, weights: FloatArray) -> float:
+def _weighted_quantile(values: FloatArray, weights: FloatArray, level: float) -> float:
     order = np.argsort(values)
-    return float(values[order[np.searchsorted(np.cumsum(weights[order]), 0.5 - 1e-13)]])
+    shares = np.cumsum(weights[order])
+    return float(
+        values[order[np.searchsorted(shares, level * shares[-1] * (1 - 2e-13))]]
+    )

@@ -1,39 +1,59 @@
 """The checked parameters that all linear models share."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from sklearn_risk._data.checks.coef_bounds import check_coef_bounds, is_pair
 from sklearn_risk._data.checks.names import in_feature_order, warn_if_names_are_lost
 from sklearn_risk._data.checks.parameters import check_flag, check_integer, check_number
 from sklearn_risk._data.checks.weights import check_non_negative
-from sklearn_risk._solvers.api import Budget, Penalty, Power, PowerNorm, elastic_net
-from sklearn_risk._typing import FloatArray
-from sklearn_risk.penalties import Lp, Norm
+from sklearn_risk._solvers.api import (
+    Budget,
+    GroupNorms,
+    Penalty,
+    Power,
+    PowerNorm,
+    elastic_net,
+)
+from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.penalties import GroupLasso, Lp, Norm, number_features
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
 
 
 @dataclass(frozen=True)
 class PenaltyShape:
-    """R(w): an elastic net if p is None, else a power or, if `is_norm`, its root."""
+    """R(w): an elastic net, perhaps within `bounds`, unless it has `groups` or `p`.
+
+    With `p` it is a power or, if `is_norm`, its root.
+    """
 
     factors: FloatArray
     l1_ratio: float = 0.0
     p: float | None = None
     is_norm: bool = False
+    groups: Array | None = None
+    bounds: tuple[FloatArray, FloatArray] | None = None
+
+    @property
+    def is_elastic_net(self) -> bool:
+        return self.p is None and self.groups is None
 
     @property
     def can_empty_model(self) -> bool:
         """Whether a finite alpha gives exactly zero coefficients."""
-        return self.l1_ratio > 0 or self.is_norm
+        return self.l1_ratio > 0 or self.is_norm or self.groups is not None
 
     def penalty(self) -> Penalty:
+        if self.groups is not None:
+            sizes = np.bincount(self.groups)[self.groups]
+            return GroupNorms(self.factors * np.sqrt(sizes), self.groups)
         if self.p is None:
-            return elastic_net(self.factors, self.l1_ratio)
+            return elastic_net(self.factors, self.l1_ratio, self.bounds)
         kind = PowerNorm if self.is_norm else Power
         return kind(self.factors ** (1 / self.p), self.p)
 
@@ -58,7 +78,7 @@ def check_settings(estimator: Any) -> Settings:
     verbose = estimator.verbose
     return Settings(
         type(estimator).__name__,
-        _penalty_shape(estimator),
+        _within_bounds(_penalty_shape(estimator), estimator),
         check_flag("fit_intercept", estimator.fit_intercept),
         check_number("tol", estimator.tol, 0),
         check_integer("max_iter", estimator.max_iter, 1),
@@ -72,6 +92,16 @@ def warn_of_idle_settings(estimator: Any) -> None:
     """Warn of what the user gave, and the fit that has just checked X cannot use."""
     names = getattr(estimator, "feature_names_in_", None)
     warn_if_names_are_lost("penalty_factor", estimator.penalty_factor, names, 3)
+    if isinstance(estimator.penalty, GroupLasso):
+        warn_if_names_are_lost("GroupLasso", estimator.penalty.groups, names, 3)
+    for end in estimator.coef_bounds if is_pair(estimator.coef_bounds) else ():
+        warn_if_names_are_lost("coef_bounds", end, names, 3)
+    if getattr(estimator, "quantile", 0.5) != 0.5 and estimator.loss != "quantile":
+        warnings.warn(
+            f"quantile={estimator.quantile} has no effect with "
+            f"loss={estimator.loss!r}; use loss='quantile'.",
+            stacklevel=3,
+        )
     if estimator.l1_ratio is not None and estimator.penalty != "elasticnet":
         warnings.warn(
             f"l1_ratio={estimator.l1_ratio} has no effect with "
@@ -95,14 +125,13 @@ def _penalty_shape(estimator: Any) -> PenaltyShape:
     penalty, l1_ratio = estimator.penalty, estimator.l1_ratio
     d = estimator.n_features_in_
     is_named = isinstance(penalty, str) and penalty in _L1_RATIOS
-    if not (is_named or penalty is None or isinstance(penalty, Lp | Norm)):
+    if not (is_named or penalty is None or isinstance(penalty, Lp | Norm | GroupLasso)):
         raise ValueError(
-            "penalty must be 'l2', 'l1', 'elasticnet', None, or Lp(p) or Norm(p) from "
-            f"sklearn_risk.penalties; got {penalty!r}."
+            "penalty must be 'l2', 'l1', 'elasticnet', None, or Lp(p), Norm(p) or "
+            f"GroupLasso(groups) from sklearn_risk.penalties; got {penalty!r}."
         )
-    factors = np.ones(d)
+    factors, names = np.ones(d), getattr(estimator, "feature_names_in_", None)
     if estimator.penalty_factor is not None:
-        names = getattr(estimator, "feature_names_in_", None)
         given = in_feature_order("penalty_factor", estimator.penalty_factor, names)
         factors = check_non_negative("penalty_factor", given, d, "feature")
     if l1_ratio is not None:
@@ -113,6 +142,34 @@ def _penalty_shape(estimator: Any) -> PenaltyShape:
         return PenaltyShape(0 * factors)
     if is_named:
         return PenaltyShape(factors, _L1_RATIOS[penalty])
+    if isinstance(penalty, GroupLasso):
+        return PenaltyShape(factors, groups=_groups(penalty, factors, names))
     if penalty.p == 1 or penalty == Lp(2):
         return PenaltyShape(factors, 2.0 - penalty.p)
     return PenaltyShape(factors, p=float(penalty.p), is_norm=isinstance(penalty, Norm))
+
+
+def _groups(penalty: GroupLasso, factors: FloatArray, names: Any) -> Array:
+    labels = in_feature_order("GroupLasso", penalty.groups, names)
+    groups = number_features(labels, len(factors))
+    first = np.unique(groups, return_index=True)[1][groups]
+    if (differs := factors != factors[first]).any():
+        j = differs.argmax()
+        raise ValueError(
+            "penalty_factor must be equal within each group of GroupLasso; the group "
+            f"{list(labels)[j]!r} has {factors[first[j]]:g} and {factors[j]:g}."
+        )
+    return groups
+
+
+def _within_bounds(shape: PenaltyShape, estimator: Any) -> PenaltyShape:
+    names = getattr(estimator, "feature_names_in_", None)
+    bounds = check_coef_bounds(estimator.coef_bounds, len(shape.factors), names)
+    if bounds is None:
+        return shape
+    if not shape.is_elastic_net:
+        raise ValueError(
+            f"coef_bounds is not supported with {type(estimator.penalty).__name__}. "
+            "Use penalty='l2', 'l1', 'elasticnet' or None."
+        )
+    return replace(shape, bounds=bounds)

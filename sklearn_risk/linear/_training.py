@@ -80,6 +80,12 @@ class Training:
     has_weight: Array | None = None
 
     def __post_init__(self) -> None:
+        if self.settings.shape.groups is not None and self.targets[0].kind.is_kinked:
+            raise ValueError(
+                "GroupLasso is not supported with a kinked loss (hinge, absolute, "
+                "quantile or epsilon-insensitive). Use a smooth one, such as "
+                "'squared_hinge' or 'huber', or penalty='l1'."
+            )
         penalty = self.settings.shape.penalty()
         self.solver = Solver(self.samples, penalty, len(self.targets))
 

@@ -6,10 +6,12 @@ from functools import partial
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier
 from sklearn_risk.losses import Loss
-from sklearn_risk.penalties import Lp, Norm
+from sklearn_risk.penalties import GroupLasso, Lp, Norm
 
 LOSSES = [
     "hinge",
@@ -56,7 +58,9 @@ REGRESSORS = [
     for loss in REGRESSION_LOSSES
 ]
 FAMILIES = CLASSIFIERS + REGRESSORS
+QUANTILE = _family("quantile", 0, RegularizedRegressor, loss="quantile", quantile=0.8)
 MORE_FAMILIES = [
+    QUANTILE,
     _family("own_conjugate", 2, loss=SoftHingeWithConjugate()),
     _family("ovr_logistic", 3, multi_class="ovr"),
 ]
@@ -85,6 +89,7 @@ def _residual_loss(model, r):
         "absolute": lambda: cp.abs(r),
         "epsilon_insensitive": lambda: cp.pos(cp.abs(r) - model.epsilon),
         "huber": lambda: cp.huber(r, model.epsilon) / 2,
+        "quantile": lambda: cp.maximum(model.quantile * r, (model.quantile - 1) * r),
     }[model.loss]()
 
 
@@ -99,6 +104,12 @@ def _penalty(model, W):
     def power_sum(p):
         return cp.sum(cp.multiply(factors, cp.power(cp.abs(W), p))) / p
 
+    if isinstance(penalty, GroupLasso):
+        labels = np.array(penalty.groups or range(W.shape[1]))
+        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        return sum(
+            factors[0, g[0]] * np.sqrt(len(g)) * cp.norm(W[:, g], "fro") for g in groups
+        )
     if isinstance(penalty, Norm):
         scaled = cp.multiply(factors ** (1 / penalty.p), W)
         return cp.pnorm(cp.vec(scaled, order="C"), penalty.p)
@@ -135,12 +146,33 @@ def objective_at(model, X, y, weights, coef, intercept):
     return float(_objective(model, X, y, weights, W, b).value)
 
 
+def _box(model):
+    """Return the lower and upper bounds, given as a pair of numbers or of arrays."""
+    lower, upper = model.coef_bounds or (None, None)
+    zeros = np.zeros(np.atleast_2d(model.coef_).shape)
+    return (
+        zeros + (-np.inf if lower is None else lower),
+        zeros + (np.inf if upper is None else upper),
+    )
+
+
 def optimum(model, X, y, weights=None):
     """Return the objective at cvxpy's solution, so never less than the true optimum."""
     W = cp.Variable(np.atleast_2d(model.coef_).shape)
     b = np.zeros((1, W.shape[0]))
     b = cp.Variable(b.shape) if model.fit_intercept else cp.Constant(b)
-    problem = cp.Problem(cp.Minimize(_objective(model, X, y, weights, W, b)))
+    lower, upper = _box(model)
+    is_fixed = lower == upper
+    above, below = np.isfinite([lower, upper]) & ~is_fixed
+    constraints = [
+        W[is_fixed] == lower[is_fixed],
+        W[above] >= lower[above],
+        W[below] <= upper[below],
+    ]
+    problem = cp.Problem(
+        cp.Minimize(_objective(model, X, y, weights, W, b)),
+        [constraint for constraint in constraints if constraint.size],
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its accuracy is checked by the comparison.
         problem.solve(
@@ -152,16 +184,48 @@ def optimum(model, X, y, weights=None):
             reduced_tol_gap_rel=1,
             reduced_tol_feas=1,
         )
-        return objective_at(model, X, y, weights, W.value, b.value)
+        return objective_at(model, X, y, weights, W.value.clip(lower, upper), b.value)
+
+
+def _assert_as_reported(model, X, y, weights):
+    lower, upper = _box(model)
+    assert np.all((lower <= model.coef_) & (model.coef_ <= upper))
+    reached = objective_at(model, X, y, weights, model.coef_, model.intercept_)
+    np.testing.assert_allclose(model.objective_, reached, rtol=1e-9, atol=1e-13)
 
 
 def assert_optimal(model, X, y, weights=None):
+    _assert_as_reported(model, X, y, weights)
     best = optimum(model, X, y, weights)
-    reached = objective_at(model, X, y, weights, model.coef_, model.intercept_)
-    np.testing.assert_allclose(model.objective_, reached, rtol=1e-9, atol=1e-13)
     np.testing.assert_allclose(model.objective_, best, rtol=1e-6, atol=1e-13)
     assert model.objective_ - model.dual_gap_ <= best * (1 + 1e-11)
     assert 0 <= model.dual_gap_ <= max(model.tol * model.objective_, 1e-13)
+
+
+def assert_honest_when_stopped(model, X, y, weights=None):
+    best = optimum(model.fit(X, y, weights), X, y, weights)
+    for stop in ({"max_iter": 1}, {"max_iter": 3}, {"tol": 0.1, "max_iter": 1000}):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            model.set_params(**stop).fit(X, y, weights)
+        _assert_as_reported(model, X, y, weights)
+        assert 0 <= model.objective_ - model.dual_gap_ <= best * (1 + 1e-11)
+        assert model.n_iter_ <= model.max_iter
+        if model.dual_gap_ > model.tol * model.objective_:
+            (warning,) = caught
+            assert warning.category is ConvergenceWarning
+            assert f"max_iter={model.max_iter}" in str(warning.message)
+
+
+def make_sparse_problem(n_classes=2, seed=0, n=700, d=50):
+    """Return a problem too large to be treated as dense, with two empty columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0.5, 3, (n, d)) * (rng.random((n, d)) < 0.06)
+    X[:, [3, 8]] = 0
+    scores = (X - X.mean(0)) @ rng.normal(size=(d, max(n_classes, 1))) / 6
+    scores += rng.gumbel(size=scores.shape)
+    y = scores.argmax(1) if n_classes else scores[:, 0] + 5
+    return sparse.csr_array(X), y, rng.uniform(0.1, 3, n)
 
 
 def make_problem(kind="plain", n_classes=2, seed=0, n=60, d=6):

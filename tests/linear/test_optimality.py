@@ -14,9 +14,9 @@ from tests.linear.oracle import (
     LOSSES,
     MORE_FAMILIES,
     PENALTIES,
+    assert_honest_when_stopped,
     assert_optimal,
     make_problem,
-    objective_at,
     optimum,
 )
 from tests.sweeps import sampled
@@ -76,20 +76,7 @@ def test_a_free_column_of_zeros(build, n_classes, intercept):
 @every_family
 def test_gap_is_honest_when_stopped_early(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes, seed=3, d=4)
-    model = build(penalty=penalty, alpha=0.01)
-    best = optimum(model.fit(X, y, weights), X, y, weights)
-    for stop in ({"max_iter": 1}, {"max_iter": 3}, {"tol": 0.1, "max_iter": 1000}):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            model.set_params(**stop).fit(X, y, weights)
-        reached = objective_at(model, X, y, weights, model.coef_, model.intercept_)
-        assert model.objective_ == pytest.approx(reached, rel=1e-9)
-        assert 0 <= model.objective_ - model.dual_gap_ <= best * (1 + 1e-11)
-        assert model.n_iter_ <= model.max_iter
-        if model.dual_gap_ > model.tol * model.objective_:
-            (warning,) = caught
-            assert warning.category is ConvergenceWarning
-            assert f"max_iter={model.max_iter}" in str(warning.message)
+    assert_honest_when_stopped(build(penalty=penalty, alpha=0.01), X, y, weights)
 
 
 @pytest.mark.parametrize("distance", [1e-3, 1e-6, 1e-9])
