@@ -25,6 +25,7 @@ from sklearn_risk.decision import (
 from sklearn_risk.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from sklearn_risk.linear import (
     RegularizedRegressor,
+    RegularizedRegressorCV,
     SurrogateClassifier,
     SurrogateClassifierCV,
     regularization_path,
@@ -48,6 +49,7 @@ __all__ = [
     "QuadraticDiscriminant",
     "RecallFloorClassifier",
     "RegularizedRegressor",
+    "RegularizedRegressorCV",
     "RejectOptionClassifier",
     "SelectiveClassifier",
     "Standardizer",

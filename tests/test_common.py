@@ -33,6 +33,7 @@ EXPECTED_WARNINGS = {
     "PrecisionFloorClassifier": "No threshold could be certified",
     "QuadraticDiscriminant": "The covariance of .* is singular",
     "RecallFloorClassifier": "min_recall=.* needs .* held-out positives",
+    "RegularizedRegressorCV": "The best alpha, .* weak end",
     "SelectiveClassifier": "No threshold could be certified",
     "SurrogateClassifierCV": "The best alpha, .* weak end|The least populated class",
 }

@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from sklearn_risk._data.weightless import is_weightless
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.linear._responses import ResidualLoss
 from sklearn_risk.linear._settings import check_settings
 from sklearn_risk.losses import Logistic, get_loss
 from sklearn_risk.penalties import group_norms, p_norm
@@ -95,15 +96,7 @@ class Fit:
 
     def residual_losses(self, residuals: FloatArray) -> FloatArray:
         """Return the regression loss of each residual."""
-        size, epsilon = np.abs(residuals), self.parameters.epsilon
-        if self.loss == "squared":
-            return size**2 / 2
-        if self.loss == "huber":
-            held = np.minimum(size, epsilon)
-            return held * (size - held / 2)
-        if self.loss == "quantile":
-            return residuals * (self.parameters.quantile - (residuals < 0))
-        return size if self.loss == "absolute" else np.maximum(size - epsilon, 0)
+        return ResidualLoss.of(self.parameters)(residuals)
 
 
 def read_fit(model: Any) -> Fit | None:
@@ -158,6 +151,8 @@ def linear_scores_of(model: Any) -> tuple[Array, FloatArray, FloatArray]:
     coef = np.atleast_2d(np.asarray(coef, dtype=np.float64))
     intercept = np.zeros(len(coef)) + np.ravel(getattr(model, "intercept_", 0.0))
     classes, is_live = np.asarray(model.classes_), ~is_weightless(coef, intercept)
+    if getattr(model, "_indicator_dtype", None):  # Each label has its own score.
+        return classes, coef, intercept
     if is_live.all() or len(coef) != len(classes) or len(classes) == 2:
         return classes, coef, intercept
     coef, intercept = coef[is_live], intercept[is_live]

@@ -1,11 +1,11 @@
 """From labels and weights to the problems of a classifier."""
 
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from sklearn_risk._data.checks.labels import (
     check_discrete,
@@ -23,10 +23,8 @@ from sklearn_risk._data.checks.weights import (
     normalize_weights,
 )
 from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
-from sklearn_risk._data.dask.detection import refuse_dask_beside_array
 from sklearn_risk._data.dask.fingerprint import Watch
 from sklearn_risk._data.dask.rows import DaskRows
-from sklearn_risk._data.linear import check_features
 from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.api import (
     MAX_ORDER,
@@ -38,7 +36,9 @@ from sklearn_risk._solvers.api import (
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.linear._inputs import (
     LEAST_SHARE,
-    check_same_length,
+    Data,
+    RowLosses,
+    Splits,
     local_samples,
     weighted_sample,
 )
@@ -46,61 +46,46 @@ from sklearn_risk.linear._settings import Settings, check_settings
 from sklearn_risk.linear._training import Training
 from sklearn_risk.losses import Logistic, Loss
 from sklearn_risk.losses._fitness import fittable_loss
+from sklearn_risk.metrics._surrogates import row_losses
 
 # Arrays with one number for each row and class, or each feature and class, in a fit.
 _ARRAYS_BY_ROW, _ARRAYS_BY_FEATURE = 8, 30
-_SHARED_PARAMETERS = (
-    "loss",
-    "penalty",
-    "l1_ratio",
-    "penalty_factor",
-    "coef_bounds",
-    "fit_intercept",
-    "class_weight",
-    "multi_class",
-)
 
 
 def is_multinomial(loss: Loss, multi_class: str, n_classes: int) -> bool:
     return n_classes > 2 and multi_class == "auto" and type(loss) is Logistic
 
 
-class LabelledData:
-    """Checked X, labels and sample weights in memory, from which folds are cut."""
+class LabelledData(Data):
+    """y holds each row's position among the `labels`."""
+
+    has_classes = True
+    fold_needs = "two classes to train on and a row of one of them to validate on"
 
     def __init__(
         self, estimator: Any, X: MatrixLike, y: Any, sample_weight: Any
     ) -> None:
-        require_y(estimator, y)
-        refuse_dask_beside_array(estimator, y=y, sample_weight=sample_weight)
-        X = check_features(estimator, X, reset=True)
-        self.X = X.tocsr() if sparse.issparse(X) else X
-        self.labels, self.codes = _encode(check_labels("y", y, warn=True))
-        check_same_length(self.X, self.codes)
-        self.weights = None
-        if sample_weight is not None:
-            self.weights = check_sample_weight(sample_weight, len(self.codes))
-        self.classifier = _Classifier(estimator)
-        self.parameters = {
-            name: getattr(estimator, name) for name in _SHARED_PARAMETERS
-        }
+        super().__init__(estimator, X, y, sample_weight)
+        self.classifier = Classifier(estimator)
+        self.has_class_weights = self.classifier.class_weight is not None
 
-    def sample_weights(self, rows: Array) -> FloatArray:
-        if self.weights is None:
-            return np.ones(len(rows))
-        return self.weights[rows] / self.weights.max()
+    def _checked(self, y: Any) -> Array:
+        self.labels, codes = _encode(check_labels("y", y, warn=True))
+        return codes
+
+    def truth(self) -> Array:
+        return self.labels[self.y]
 
     def learnable(self, rows: Array) -> Array:
         """Tell which labels have weight among these rows."""
-        totals = _totals(self.codes[rows], self.sample_weights(rows), self.labels)
+        totals = _totals(self.y[rows], self.sample_weights(rows), self.labels)
         class_weight = self.classifier.class_weight
         if isinstance(class_weight, Mapping):
             return (totals > 0) & (_factors_by_label(class_weight, self.labels) > 0)
         return totals > 0
 
     def training(self, rows: Array | None = None) -> Training:
-        """Return the problems on these rows, or on all."""
-        X, codes, weights = self.X, self.codes, self.weights
+        X, codes, weights = self.X, self.y, self.weights
         if rows is not None:
             X, codes = X[rows], codes[rows]
             weights = (
@@ -125,6 +110,33 @@ class LabelledData:
         training.has_weight = weights > 0
         return training
 
+    def losses(self, training: Training, rows: Array) -> tuple[Array, RowLosses]:
+        learnt, classifier = training.is_learnt, self.classifier
+        rows = rows[learnt[self.y[rows]]]
+        truth = (np.cumsum(learnt) - 1)[self.y[rows]]
+
+        def of(scores: FloatArray) -> FloatArray:
+            scores = scores[:, 0] if scores.shape[1] == 1 else scores
+            return row_losses(truth, scores, classifier.loss, classifier.multi_class)
+
+        return rows, of
+
+    def can_be_scored(self, train: Array, test: Array) -> bool:
+        learnt = self.learnable(train)
+        return bool(learnt.sum() > 1 and learnt[self.y[test]].any())
+
+    def warn_of_folds(self, splits: Splits, skipped: str) -> None:
+        everywhere = np.all([self.learnable(train) for train, _ in splits], axis=0)
+        missing = self.learnable(np.arange(len(self.y))) & ~everywhere
+        if missing.any():
+            warnings.warn(
+                f"The class(es) {describe_labels(self.labels[missing])} are missing "
+                "from the training rows of some fold, which therefore cannot predict "
+                "them and leaves their rows out of a risk. Merge classes too rare to "
+                f"reach every fold.{skipped}",
+                stacklevel=4,
+            )
+
 
 def dask_training(
     estimator: Any, X: MatrixLike, y: Any, sample_weight: Any
@@ -132,7 +144,7 @@ def dask_training(
     """Return the problems on Dask's X."""
     require_y(estimator, y)
     parts = row_blocks(estimator, X, y, sample_weight)
-    classifier = _Classifier(estimator)
+    classifier = Classifier(estimator)
     classifier.refuse_on_dask(estimator)
     labels = find_classes(y)
     blocks: Rows[Block] = DaskRows(parts, Watch(partial(_block_codes, labels=labels)))
@@ -155,7 +167,7 @@ def dask_training(
     return classifier.training(samples, labels, shares, 0, n_entries, is_equal)
 
 
-class _Classifier:
+class Classifier:
     """The checked parameters of a classifier."""
 
     def __init__(self, estimator: Any) -> None:
@@ -225,8 +237,9 @@ class _Classifier:
             )
         if len(labels) > 2 and self.settings.shape.bounds is not None:
             raise ValueError(
-                "coef_bounds is not supported with more than two classes, and y has "
-                f"{describe_labels(labels)}. Fit one class against the rest."
+                "Only binary classification is supported. coef_bounds cannot be used "
+                f"with more than two classes, and y has {describe_labels(labels)}. Fit "
+                "one class against the rest."
             )
         targets: list[Target]
         remedy = "Is y a class label? If so, merge rare classes"

@@ -9,7 +9,8 @@ from sklearn_risk._data.checks.parameters import check_flag, check_number
 from sklearn_risk._data.dask.detection import is_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.linear._base import LinearClassifier
-from sklearn_risk.linear._classes import LabelledData, dask_training
+from sklearn_risk.linear._callbacks import reported_fit
+from sklearn_risk.linear._classes import dask_training
 from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.losses import Loss
@@ -62,7 +63,8 @@ class SurrogateClassifier(LinearClassifier):
     warm_start : bool, default=False
         Whether to start from the previous fit.
     n_jobs : int, default=None
-        How many one-vs-rest problems to solve at once, on threads by default.
+        How many one-vs-rest problems, or labels, to solve at once, on threads by
+        default.
     verbose : int, default=0
         If positive, print each iteration.
 
@@ -73,9 +75,10 @@ class SurrogateClassifier(LinearClassifier):
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The intercept ``b``.
     classes_ : ndarray of shape (n_classes,)
-        The labels in y. One of weight zero is never predicted.
+        The labels in y. One of weight zero is never predicted. With multi-label y,
+        the numbers of its columns.
     objective_ : float
-        The objective, summed over one-vs-rest problems.
+        The objective, summed over one-vs-rest problems or labels.
     dual_gap_ : float
         ``objective_ - dual_gap_`` is a lower bound on the optimum.
     n_iter_ : int
@@ -142,8 +145,9 @@ class SurrogateClassifier(LinearClassifier):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training rows; may be a dense Dask array or frame chunked by rows.
-        y : array-like of shape (n_samples,)
-            Their classes.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their classes; or a matrix of 0 and 1, dense or sparse, whose columns are
+            each fitted as a binary problem (multi-label).
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals repeating the row k times.
 
@@ -157,8 +161,9 @@ class SurrogateClassifier(LinearClassifier):
         training = self._training(X, y, sample_weight)
         warn_of_idle_settings(self)
         start = self._warm_start(previous, training) if is_warm else None
-        (model,) = training.fit([alpha], start, n_jobs)
-        self._store_classifier(model, training)
+        with reported_fit(self, training.n_steps, X, y, sample_weight) as step:
+            (model,) = training.fit([alpha], start, n_jobs, step=step)
+            self._store(model, training)
         warn_of_shortfalls(training.settings, [model])
         self._warn_if_constant(training)
         return self
@@ -166,4 +171,4 @@ class SurrogateClassifier(LinearClassifier):
     def _training(self, X: MatrixLike, y: Any, sample_weight: Any) -> Training:
         if is_dask(X):
             return dask_training(self, X, y, sample_weight)
-        return LabelledData(self, X, y, sample_weight).training()
+        return self._data(X, y, sample_weight).training()

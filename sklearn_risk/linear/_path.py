@@ -1,7 +1,6 @@
 """Linear models along a grid of penalty strengths."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,13 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from sklearn_risk._data.checks.memory import check_memory
-from sklearn_risk._data.checks.parameters import check_integer, check_number
-from sklearn_risk._solvers.api import numerics
 from sklearn_risk._typing import FloatArray, MatrixLike
+from sklearn_risk.linear._base import warn_of_constant_labels
 from sklearn_risk.linear._classifier import SurrogateClassifier
 from sklearn_risk.linear._regressor import RegularizedRegressor
 from sklearn_risk.linear._settings import check_n_jobs, warn_of_idle_settings
-from sklearn_risk.linear._training import Training, warn_of_shortfalls
+from sklearn_risk.linear._training import alpha_grid, warn_of_shortfalls
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +24,10 @@ class RegularizationPath:
     ----------
     alphas : ndarray of shape (n_alphas,)
         The strengths of the penalty.
-    coefs : ndarray of shape (n_alphas, 1 or n_classes, n_features)
-        The coefficients at each.
-    intercepts : ndarray of shape (n_alphas, 1 or n_classes)
+    coefs : ndarray of shape (n_alphas, n_scores, n_features)
+        The coefficients at each. There is one score, or one for each of several
+        classes, labels or targets.
+    intercepts : ndarray of shape (n_alphas, n_scores)
         The intercepts.
     objectives : ndarray of shape (n_alphas,)
         The objectives.
@@ -69,7 +68,7 @@ def regularization_path(
         Gives every parameter but `alpha`. It is not modified.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The training rows.
-    y : array-like of shape (n_samples,)
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
         Their targets.
     alphas : int or array-like, default=30
         The values, or how many to space geometrically. That grid starts at the least
@@ -110,6 +109,7 @@ def regularization_path(
     models = training.fit(grid, n_jobs=n_jobs, is_path=True)
     warn_of_shortfalls(training.settings, models)
     if isinstance(estimator, SurrogateClassifier):
+        warn_of_constant_labels(training, 3)
         models = [estimator._for_every_label(model, training) for model in models]
     parts = ((m.coef, m.intercept, m.objective, m.dual_gap) for m in models)
     return RegularizationPath(grid, *map(np.array, zip(*parts, strict=True)))
@@ -121,29 +121,3 @@ def _way_to_a_path(estimator: Any) -> str:
     if hasattr(estimator, "estimator"):
         return "For a search or a rule, pass the estimator that it wraps."
     return "Pass one of those, with the loss and the penalty that you want."
-
-
-def alpha_grid(alphas: Any, training: Training) -> FloatArray:
-    """Return the values given, or that many suited to the data, in decreasing order."""
-    if not training.settings.shape.factors.any():
-        raise ValueError(
-            "alpha has no effect with penalty=None or an all-zero penalty_factor, so "
-            "there is no path. Choose a penalty."
-        )
-    if isinstance(alphas, Integral):
-        return _automatic_grid(check_integer("alphas", alphas, 1), training)
-    values = np.asarray(alphas, dtype=object)
-    if values.ndim != 1 or not values.size:
-        raise ValueError(
-            "alphas must be a count, or a list of values that is not empty; got "
-            f"{alphas!r}."
-        )
-    return -np.sort([-check_number("Each of alphas", alpha, 0) for alpha in values])
-
-
-def _automatic_grid(n_alphas: int, training: Training) -> FloatArray:
-    with numerics(training.n_entries):
-        ends = list(filter(None, map(training.solver.alpha_range, training.targets)))
-    # Where no feature tells anything, every alpha gives the empty model.
-    strong, weak = np.clip(ends or [(1.0, 1e-4)], 1e-300, 1e300).T
-    return np.geomspace(strong.max(), weak.min(), n_alphas)

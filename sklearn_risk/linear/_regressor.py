@@ -2,39 +2,18 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
-from sklearn.utils import column_or_1d
 
-from sklearn_risk._data.checks.features import check_finite_array
-from sklearn_risk._data.checks.labels import require_y
-from sklearn_risk._data.checks.parameters import (
-    check_choice,
-    check_flag,
-    check_number,
-    check_probability,
-)
-from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
-from sklearn_risk._data.dask.detection import refuse_dask
-from sklearn_risk._data.linear import check_features, linear_scores
-from sklearn_risk._solvers.api import HuberTarget, PinballTarget, Target, TubeTarget
-from sklearn_risk._typing import FloatArray, MatrixLike
-from sklearn_risk.linear._base import LinearModel
-from sklearn_risk.linear._inputs import (
-    LEAST_SHARE,
-    check_same_length,
-    local_samples,
-)
-from sklearn_risk.linear._settings import check_settings, warn_of_idle_settings
+from sklearn_risk._data.checks.parameters import check_flag, check_number
+from sklearn_risk._typing import MatrixLike
+from sklearn_risk.linear._base import LinearRegressor
+from sklearn_risk.linear._callbacks import reported_fit
+from sklearn_risk.linear._settings import warn_of_idle_settings
 from sklearn_risk.linear._training import Training, warn_of_shortfalls
 from sklearn_risk.penalties import GroupLasso, Lp, Norm
 
-_LOSSES = ("squared", "absolute", "epsilon_insensitive", "huber", "quantile")
-_LARGEST_TARGET = 1e100
 
-
-class RegularizedRegressor(RegressorMixin, LinearModel):
+class RegularizedRegressor(LinearRegressor):
     """A linear regressor that minimises a penalised risk, and proves it.
 
     With residuals ``r = y - X @ w - b``, the objective is::
@@ -84,20 +63,24 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         The coefficients ``w``.
-    intercept_ : float
+    intercept_ : float or ndarray of shape (n_targets,)
         The intercept ``b``.
     objective_ : float
-        The objective.
+        The objective, summed over the targets.
     dual_gap_ : float
         ``objective_ - dual_gap_`` is a lower bound on the optimum.
     n_iter_ : int
-        The number of iterations.
+        The iterations of the target that took most.
     n_features_in_ : int
         The number of features.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if X had names that are all strings.
+
+    See Also
+    --------
+    RegularizedRegressorCV : Chooses `alpha` along a path.
 
     Examples
     --------
@@ -107,8 +90,6 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
     >>> model.coef_.round(6), round(model.intercept_, 6)
     (array([2.]), 1.0)
     """
-
-    intercept_: Any  # A float, where the classifiers have an array.
 
     def __init__(
         self,
@@ -148,8 +129,8 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets. Several are fitted as if separately, sharing the work on X.
         sample_weight : array-like of shape (n_samples,), default=None
             A weight of k equals repeating the row k times.
 
@@ -162,70 +143,12 @@ class RegularizedRegressor(RegressorMixin, LinearModel):
         previous = self._begin_fit()
         training = self._training(X, y, sample_weight)
         warn_of_idle_settings(self)
-        start = self._start_from(previous, 1) if is_warm else None
-        (model,) = training.fit([alpha], start)
-        self._store(model)
-        self.coef_, self.intercept_ = model.coef[0], float(model.intercept[0])
+        start = self._start_from(previous, training.n_models) if is_warm else None
+        with reported_fit(self, training.n_steps, X, y, sample_weight) as step:
+            (model,) = training.fit([alpha], start, step=step)
+            self._store(model, training)
         warn_of_shortfalls(training.settings, [model])
         return self
 
-    def predict(self, X: MatrixLike) -> FloatArray:
-        """Return ``X @ coef_ + intercept_``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to predict.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        refuse_dask(type(self).__name__, X=X)
-        return linear_scores(self, X)[:, 0]
-
     def _training(self, X: MatrixLike, y: Any, sample_weight: Any) -> Training:
-        refuse_dask(type(self).__name__, X=X, y=y, sample_weight=sample_weight)
-        require_y(self, y)
-        X = check_features(self, X, reset=True)
-        y = check_finite_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        y = column_or_1d(y, warn=True)
-        check_same_length(X, y)
-        if np.abs(y).max() > _LARGEST_TARGET:
-            raise ValueError(
-                f"y reaches {np.abs(y).max():.3g}, and beyond {_LARGEST_TARGET:g} the "
-                "objective may overflow. Rescale y."
-            )
-        weights = normalize_weights(check_sample_weight(sample_weight, len(y)))
-        weights[weights < LEAST_SHARE] = 0
-        settings = check_settings(self)
-        # Residuals keep their digits however far y lies from zero.
-        quantile = check_probability("quantile", self.quantile)
-        level = quantile if self.loss == "quantile" else 0.5
-        offset = (
-            _weighted_quantile(y, weights, level) if settings.fit_intercept else 0.0
-        )
-        y = y - offset
-        samples = local_samples(X, y, weights, settings.fit_intercept)
-        target = self._target(float(weights @ y))
-        return Training(settings, samples, [target], X.size, y_offset=offset)
-
-    def _target(self, mean: float) -> Target:
-        loss = check_choice("loss", self.loss, _LOSSES)
-        closed: Any = "neither" if loss == "huber" else "left"
-        epsilon = check_number("epsilon", self.epsilon, 0, closed=closed)
-        if loss in ("squared", "huber"):
-            return HuberTarget(epsilon if loss == "huber" else np.inf, mean)
-        if loss == "quantile":
-            return PinballTarget(float(self.quantile))
-        if loss == "absolute" or epsilon == 0:
-            return PinballTarget(0.5, factor=2.0)
-        return TubeTarget(epsilon)
-
-
-def _weighted_quantile(values: FloatArray, weights: FloatArray, level: float) -> float:
-    order = np.argsort(values)
-    shares = np.cumsum(weights[order])
-    return float(
-        values[order[np.searchsorted(shares, level * shares[-1] * (1 - 2e-13))]]
-    )
+        return self._data(X, y, sample_weight).training()

@@ -110,6 +110,20 @@ def warn_of_idle_settings(estimator: Any) -> None:
         )
 
 
+def l1_ratios(estimator: Any) -> list[float] | list[None]:
+    """Return an elastic net's L1 shares: one, unless the estimator has `alphas`."""
+    given = estimator.l1_ratio
+    if given is None:
+        ratios = [_L1_RATIOS["elasticnet"]]
+    elif hasattr(estimator, "alphas") and np.iterable(given) and not np.isscalar(given):
+        ratios = [check_number("Each of l1_ratio", ratio, 0, 1) for ratio in given]
+        if not ratios:
+            raise ValueError("l1_ratio is an empty list; give at least one number.")
+    else:
+        ratios = [check_number("l1_ratio", given, 0, 1)]
+    return ratios if estimator.penalty == "elasticnet" else [None]
+
+
 def check_n_jobs(n_jobs: Any) -> int | None:
     if n_jobs is None:
         return None
@@ -122,7 +136,7 @@ def check_n_jobs(n_jobs: Any) -> int | None:
 
 
 def _penalty_shape(estimator: Any) -> PenaltyShape:
-    penalty, l1_ratio = estimator.penalty, estimator.l1_ratio
+    penalty = estimator.penalty
     d = estimator.n_features_in_
     is_named = isinstance(penalty, str) and penalty in _L1_RATIOS
     if not (is_named or penalty is None or isinstance(penalty, Lp | Norm | GroupLasso)):
@@ -134,10 +148,8 @@ def _penalty_shape(estimator: Any) -> PenaltyShape:
     if estimator.penalty_factor is not None:
         given = in_feature_order("penalty_factor", estimator.penalty_factor, names)
         factors = check_non_negative("penalty_factor", given, d, "feature")
-    if l1_ratio is not None:
-        l1_ratio = check_number("l1_ratio", l1_ratio, 0, 1)
-        if penalty == "elasticnet":
-            return PenaltyShape(factors, l1_ratio)
+    if (l1_ratio := l1_ratios(estimator)[0]) is not None:
+        return PenaltyShape(factors, l1_ratio)
     if penalty is None:
         return PenaltyShape(0 * factors)
     if is_named:

@@ -2,12 +2,15 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from sklearn_risk._data.checks.parameters import check_integer, check_number
 from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.api import (
     Path,
@@ -21,6 +24,7 @@ from sklearn_risk._solvers.api import (
     warn_of_faults,
 )
 from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.linear._callbacks import UNHEARD, Step
 from sklearn_risk.linear._settings import Settings
 
 # A path that is scored as it goes holds this many coefficients, or one model's.
@@ -75,9 +79,14 @@ class Training:
     labels: Array = field(default_factory=lambda: np.empty(0))
     has_equal_weights: bool = False
     # What was subtracted from a regression's y.
-    y_offset: float = 0.0
-    # Which of a classifier's rows in memory are in the samples.
+    y_offset: FloatArray | float = 0.0
+    # Which of the rows in memory are in the samples.
     has_weight: Array | None = None
+    target_name: str = "class"
+    # With multi-label y: its type, and which labels every row has. The labels are its
+    # columns, and the classes those that vary.
+    indicator_dtype: str | None = None
+    always_on: Array | None = None
 
     def __post_init__(self) -> None:
         if self.settings.shape.groups is not None and self.targets[0].kind.is_kinked:
@@ -109,6 +118,18 @@ class Training:
         """How many numbers `path` holds: its history, and a run in two forms."""
         return (_HISTORY + 4) * self.n_coefficients + 2 * _RUN_ENTRIES
 
+    @property
+    def n_steps(self) -> int | None:
+        """How many parts `fit` reports: its targets, or else its iterations."""
+        return len(self.targets) if len(self.targets) > 1 else None
+
+    def with_l1_ratio(self, l1_ratio: float | None) -> "Training":
+        shape = self.settings.shape
+        if l1_ratio is None or l1_ratio == shape.l1_ratio:
+            return self
+        shape = replace(shape, l1_ratio=l1_ratio)
+        return replace(self, settings=replace(self.settings, shape=shape))
+
     def labelled(self, label: str) -> "Training":
         """Return the same problems, with this added to their name in reports."""
         return replace(
@@ -121,6 +142,7 @@ class Training:
         start: tuple[FloatArray, FloatArray] | None = None,
         n_jobs: int | None = None,
         is_path: bool = False,
+        step: Step = UNHEARD,
     ) -> list[Model]:
         """Fit at each alpha in turn, each from the last; the first from `start`."""
         alphas, n_targets = list(alphas), len(self.targets)
@@ -132,18 +154,22 @@ class Training:
             )
             starts = list(zip(*parts, strict=True))
         paths = [Path(self.solver, target, len(alphas) > 1) for target in self.targets]
-        return list(self._models(paths, alphas, starts, is_path, n_jobs))
+        return list(self._models(paths, alphas, starts, is_path, n_jobs, step))
 
-    def path(self, alphas: Iterable[float]) -> Iterator[Model]:
+    def path(
+        self, alphas: Iterable[float], one_by_one: bool = False
+    ) -> Iterator[Model]:
         """Yield the model at each alpha, holding only a short run of them at a time."""
         alphas = list(alphas)
         paths = [Path(self.solver, target, True) for target in self.targets]
         with numerics(self.n_entries):
             n_columns = self.solver.design(alphas[0]).layout.n_columns
-        length = max(_RUN_ENTRIES // (self.n_models * n_columns), 1)
+        length = (
+            1 if one_by_one else max(_RUN_ENTRIES // (self.n_models * n_columns), 1)
+        )
         for first in range(0, len(alphas), length):
             run = alphas[first : first + length]
-            yield from self._models(paths, run, [None] * len(paths), True, 1)
+            yield from self._models(paths, run, [None] * len(paths), True, 1, UNHEARD)
 
     def _models(
         self,
@@ -152,12 +178,19 @@ class Training:
         starts: list[_Start | None],
         is_path: bool,
         n_jobs: int | None,
+        step: Step,
     ) -> Iterator[Model]:
+        steps = (
+            [step.part(self.target_name, None) for _ in paths]
+            if self.n_steps
+            else [step]
+        )
         with numerics(self.n_entries):
             for alpha in (alphas[0], alphas[-1]):
                 self.solver.design(alpha)  # Once, before the jobs need it.
             jobs = [
-                (k, path, alphas, starts[k], is_path) for k, path in enumerate(paths)
+                (k, path, alphas, starts[k], is_path, steps[k])
+                for k, path in enumerate(paths)
             ]
             by_target = in_parallel(self._follow, jobs, n_jobs, self.samples.in_memory)
         for alpha, *solutions in zip(alphas, *by_target, strict=True):
@@ -171,15 +204,17 @@ class Training:
         alphas: list[float],
         start: _Start | None,
         is_path: bool,
+        step: Step,
     ) -> list[Solution]:
         """Solve one target at each alpha."""
         settings, solutions = self.settings, []
-        label = f", class {index + 1}/{len(self.targets)}" * (len(self.targets) > 1)
-        with numerics(self.n_entries):
+        label = f", {self.target_name} {index + 1}/{self.n_steps}" * bool(self.n_steps)
+        with step if self.n_steps else nullcontext(), numerics(self.n_entries):
             for alpha in alphas:
                 stop_if_abandoned()
                 heading = label + f", alpha={alpha:.3g}" * is_path
                 budget = settings.budget(heading, 1 + is_path)
+                budget.should_stop = step.after_iteration if step else None
                 solutions.append(
                     solution := path.solve(alpha, settings.tol, budget, start)
                 )
@@ -212,7 +247,9 @@ def warn_of_shortfalls(settings: Settings, models: list[Model]) -> None:
     if not short:
         return
     relative_gap, alpha, worst = max(short, key=lambda fit: fit[0])
-    if worst.n_iter >= settings.max_iter:
+    if worst.budget.is_stopped:
+        cause = "was stopped by a callback"
+    elif worst.n_iter >= settings.max_iter:
         cause = f"reached max_iter={settings.max_iter}; raise it, or raise alpha"
     else:
         cause = "could make no more progress; raise tol or alpha, or scale the features"
@@ -224,3 +261,29 @@ def warn_of_shortfalls(settings: Settings, models: list[Model]) -> None:
         ConvergenceWarning,
         stacklevel=3,
     )
+
+
+def alpha_grid(alphas: Any, training: Training) -> FloatArray:
+    """Return the values given, or that many suited to the data, in decreasing order."""
+    if not training.settings.shape.factors.any():
+        raise ValueError(
+            "alpha has no effect with penalty=None or an all-zero penalty_factor, so "
+            "there is no path. Choose a penalty."
+        )
+    if isinstance(alphas, Integral):
+        return _automatic_grid(check_integer("alphas", alphas, 1), training)
+    values = np.asarray(alphas, dtype=object)
+    if values.ndim != 1 or not values.size:
+        raise ValueError(
+            "alphas must be a count, or a list of values that is not empty; got "
+            f"{alphas!r}."
+        )
+    return -np.sort([-check_number("Each of alphas", alpha, 0) for alpha in values])
+
+
+def _automatic_grid(n_alphas: int, training: Training) -> FloatArray:
+    with numerics(training.n_entries):
+        ends = list(filter(None, map(training.solver.alpha_range, training.targets)))
+    # Where no feature tells anything, every alpha gives the empty model.
+    strong, weak = np.clip(ends or [(1.0, 1e-4)], 1e-300, 1e300).T
+    return np.geomspace(strong.max(), weak.min(), n_alphas)

@@ -1,6 +1,5 @@
 """What the scalers, the linear models and the discriminants compute."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -72,11 +71,7 @@ def linear_scores(model: Any, X: Node) -> tuple[Node, int]:
 
 def is_multilabel(model: Any) -> bool:
     """Tell whether a model predicts several labels a row."""
-    if not isinstance(model, LinearClassifier):
-        return False
-    unnamed = copy.copy(model)
-    unnamed.__dict__.pop("feature_names_in_", None)
-    return unnamed.predict(np.zeros((1, model.n_features_in_))).ndim == 2
+    return isinstance(model, LinearClassifier) and bool(model._indicator_dtype)
 
 
 def classify(model: Any, X: Node, method: str) -> Response:

@@ -10,7 +10,16 @@ from sklearn.preprocessing import normalize
 from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.linear import regularization_path
-from sklearn_risk.plot._canvas import get_axes, literal, require_pyplot, set_alpha_axis
+from sklearn_risk.linear._cv.search import PathSearch
+from sklearn_risk.linear._indicators import has_several_columns
+from sklearn_risk.linear._settings import l1_ratios
+from sklearn_risk.plot._canvas import (
+    GUIDE,
+    get_axes,
+    literal,
+    require_pyplot,
+    set_alpha_axis,
+)
 
 # As many as matplotlib has colours by default.
 _N_NAMED = 10
@@ -31,6 +40,8 @@ class CoefficientPathDisplay:
         The coefficients of one score, such as ``path.coefs[:, 0]``.
     feature_names : array-like of shape (n_features,), default=None
         None means x0, x1 and so on.
+    chosen_alpha : float, default=None
+        The value to mark.
 
     Attributes
     ----------
@@ -51,10 +62,18 @@ class CoefficientPathDisplay:
     (10, 30)
     """
 
-    def __init__(self, *, alphas: Any, coefs: Any, feature_names: Any = None) -> None:
+    def __init__(
+        self,
+        *,
+        alphas: Any,
+        coefs: Any,
+        feature_names: Any = None,
+        chosen_alpha: float | None = None,
+    ) -> None:
         self.alphas = alphas
         self.coefs = coefs
         self.feature_names = feature_names
+        self.chosen_alpha = chosen_alpha
 
     @classmethod
     def from_estimator(
@@ -75,18 +94,20 @@ class CoefficientPathDisplay:
         ----------
         estimator : estimator
             A :class:`~sklearn_risk.SurrogateClassifier`, a
-            :class:`~sklearn_risk.RegularizedRegressor`, or a pipeline ending in one.
-            It need not be fitted, and is left as it is.
+            :class:`~sklearn_risk.RegularizedRegressor`, the CV twin of either, or a
+            pipeline ending in one. It need not be fitted, and is left as it is. A
+            fitted twin gives its `l1_ratio_`, and has its `alpha_` marked.
         X : array-like or sparse matrix of shape (n_samples, n_features)
             Training rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their targets.
         alphas : int or array-like, default=30
             The values, or how many to choose.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the linear model; earlier steps of a pipeline get none.
         target : label, default=None
-            With more than two classes, the class whose coefficients to draw.
+            With more than two classes, the class whose coefficients to draw. If y has
+            several columns, the position of one.
         feature_names : array-like, default=None
             Names of the columns that reach the linear model. None takes those of the
             frame or the pipeline, where they have any.
@@ -106,13 +127,18 @@ class CoefficientPathDisplay:
                 X = steps.fit_transform(X, y)
                 names = _output_names(steps, names)
             estimator = estimator[-1]
+        chosen = getattr(estimator, "alpha_", None)
+        if isinstance(estimator, PathSearch):
+            estimator = estimator._as_plain(_l1_ratio(estimator))
         row = _score_index(estimator, y, target)
         path = regularization_path(
             estimator, X, y, alphas=alphas, sample_weight=sample_weight
         )
         coefs = path.coefs[:, row]
         names = names if feature_names is None else feature_names
-        return cls(alphas=path.alphas, coefs=coefs, feature_names=names).plot(ax=ax)
+        return cls(
+            alphas=path.alphas, coefs=coefs, feature_names=names, chosen_alpha=chosen
+        ).plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw the path.
@@ -161,6 +187,9 @@ class CoefficientPathDisplay:
                 LineCollection(list(lines), label=f"{len(others)} more", **style)
             )
             ax.autoscale_view()
+        if self.chosen_alpha is not None:
+            label = f"Chosen alpha = {self.chosen_alpha:.3g}"
+            ax.axvline(self.chosen_alpha, label=label, **GUIDE)
         ax.set_ylabel("Coefficient")
         if len(named):
             legend = ax.legend(
@@ -172,6 +201,16 @@ class CoefficientPathDisplay:
         return self
 
 
+def _l1_ratio(search: PathSearch) -> float | None:
+    ratios = [search.l1_ratio_] if hasattr(search, "l1_ratio_") else l1_ratios(search)
+    if len(ratios) > 1:
+        raise ValueError(
+            f"Each of l1_ratio={search.l1_ratio!r} has its own path. Give one, or fit "
+            "the estimator first, so that it has chosen."
+        )
+    return ratios[0]
+
+
 def _output_names(steps: Pipeline, names: Any) -> Any:
     try:
         return steps.get_feature_names_out(names)
@@ -181,6 +220,14 @@ def _output_names(steps: Pipeline, names: Any) -> Any:
 
 def _score_index(estimator: Any, y: Any, target: Any) -> int:
     """Return the row of the coefficients that `target` asks for."""
+    if has_several_columns(y):
+        n_columns = np.shape(y)[1]
+        if target not in range(n_columns):
+            raise ValueError(
+                "Each column of y has its own coefficients: target must be a position "
+                f"from 0 to {n_columns - 1}; got {target!r}."
+            )
+        return int(target)
     classes = np.unique(y) if is_classifier(estimator) else np.array([])
     if len(classes) <= 2:
         if target is not None:

@@ -1,8 +1,11 @@
-"""Training and validation risk against the strength of the penalty."""
+"""Training and validation risk against alpha, or another parameter."""
 
+import math
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,7 +14,7 @@ from sklearn_risk.plot._canvas import GUIDE, get_axes, literal, set_alpha_axis
 
 
 class ValidationRiskDisplay:
-    """Training and validation risk against alpha, with the choice marked.
+    """Training and validation risk against a parameter, with the choice marked.
 
     A band is one standard deviation over the folds. Where the curves part, the model
     overfits; where both rise together, it underfits.
@@ -19,7 +22,7 @@ class ValidationRiskDisplay:
     Parameters
     ----------
     alphas : array-like of shape (n_alphas,)
-        The strengths of the penalty.
+        The strengths of the penalty, or the values of `param_name`.
     validation_risk : array-like of shape (n_alphas,)
         The mean risk on the validation folds.
     validation_std : array-like of shape (n_alphas,), default=None
@@ -32,6 +35,8 @@ class ValidationRiskDisplay:
         The value to mark.
     risk_name : str, default="Risk"
         The label of the y-axis.
+    param_name : str, default="alpha"
+        The parameter on the x-axis. Values that are not all numbers are spaced evenly.
 
     Attributes
     ----------
@@ -60,8 +65,9 @@ class ValidationRiskDisplay:
         validation_std: Any = None,
         train_risk: Any = None,
         train_std: Any = None,
-        chosen_alpha: float | None = None,
+        chosen_alpha: Any = None,
         risk_name: str = "Risk",
+        param_name: str = "alpha",
     ) -> None:
         self.alphas = alphas
         self.validation_risk = validation_risk
@@ -70,10 +76,13 @@ class ValidationRiskDisplay:
         self.train_std = train_std
         self.chosen_alpha = chosen_alpha
         self.risk_name = risk_name
+        self.param_name = param_name
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the results of a finished search over alpha; nothing is refitted.
+    def from_estimator(
+        cls, estimator: Any, *, param_name: str | None = None, ax: Any = None
+    ) -> Self:
+        """Draw the results of a finished search; nothing is refitted.
 
         A score with a best value of 1, such as accuracy, is drawn as 1 minus the
         score, and any other as minus the score, so that lower is always better.
@@ -81,11 +90,14 @@ class ValidationRiskDisplay:
         Parameters
         ----------
         estimator : estimator
-            A fitted :class:`~sklearn_risk.SurrogateClassifierCV`, a search such as
-            :class:`~sklearn.model_selection.GridSearchCV` over one parameter called
-            ``alpha``, or a pipeline ending in either. A search shows training risks
-            if it had ``return_train_score=True``, and its other parameters are held
-            at their best values.
+            A fitted :class:`~sklearn_risk.SurrogateClassifierCV` or
+            :class:`~sklearn_risk.RegularizedRegressorCV`, a search such as
+            :class:`~sklearn.model_selection.GridSearchCV`, or a pipeline ending in
+            one. A search shows training risks if it had ``return_train_score=True``.
+        param_name : str, default=None
+            The parameter of a search to draw, as its grid names it; the others are
+            held at their best values. None takes the one called ``alpha``, or else the
+            only one.
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
 
@@ -100,16 +112,24 @@ class ValidationRiskDisplay:
         if not hasattr(estimator, "cv_results_"):
             raise TypeError(
                 f"{type(estimator).__name__} has no cv_results_. Pass a fitted "
-                "SurrogateClassifierCV, or a GridSearchCV over alpha. For one inside "
-                "a rule, pass the rule's estimator_."
+                "SurrogateClassifierCV, RegularizedRegressorCV or GridSearchCV. For "
+                "one inside a rule, pass the rule's estimator_."
             )
         results = estimator.cv_results_
         metric = _decisive_metric(estimator)
         if hasattr(estimator, "alphas_"):
-            alphas, chosen = estimator.alphas_, estimator.alpha_
+            if param_name not in (None, "alpha"):
+                raise ValueError(
+                    f"{type(estimator).__name__} is drawn against alpha, at its "
+                    f"l1_ratio_; got param_name={param_name!r}."
+                )
+            key, alphas, chosen = "alpha", estimator.alphas_, estimator.alpha_
             rows = np.arange(len(alphas))
+            if "param_l1_ratio" in results:
+                rows += np.argmax(results["param_l1_ratio"] == estimator.l1_ratio_)
         else:
-            alphas, rows, chosen = _alpha_slice(estimator)
+            key = _varied(estimator.best_params_, param_name)
+            alphas, rows, chosen = _slice(estimator, key)
 
         def column(name: str) -> FloatArray | None:
             key = f"{name}_{metric}"
@@ -128,6 +148,7 @@ class ValidationRiskDisplay:
             train_std=column("std_train"),
             chosen_alpha=chosen,
             risk_name=name,
+            param_name=key.rpartition("__")[2],
         ).plot(ax=ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -145,8 +166,7 @@ class ValidationRiskDisplay:
         """
         ax = self.ax_ = get_axes(ax)
         self.figure_ = ax.figure
-        alphas = np.asarray(self.alphas, dtype=float)
-        set_alpha_axis(ax, alphas)
+        alphas, chosen = self._set_axis(ax)
         curves = {
             "Training": (self.train_risk, self.train_std),
             "Validation": (self.validation_risk, self.validation_std),
@@ -159,12 +179,40 @@ class ValidationRiskDisplay:
                 with np.errstate(invalid="ignore"):
                     band = np.subtract(risk, std), np.add(risk, std)
                 ax.fill_between(alphas, *band, color=line.get_color(), alpha=0.2, lw=0)
-        if self.chosen_alpha is not None:
-            label = f"Chosen alpha = {self.chosen_alpha:.3g}"
-            ax.axvline(self.chosen_alpha, label=label, **GUIDE)
+        if chosen is not None:
+            value = self.chosen_alpha
+            shown = f"{value:.3g}" if isinstance(value, float) else value
+            label = literal(f"Chosen {self.param_name} = {shown}")
+            ax.axvline(chosen, label=label, **GUIDE)
         ax.set_ylabel(literal(self.risk_name))
         ax.legend()
         return self
+
+    def _set_axis(self, ax: Any) -> tuple[FloatArray, Any]:
+        """Return where the values lie on the x-axis, and where the chosen one does."""
+        ax.set_xlabel(literal(self.param_name))
+        if not all(map(_is_number, self.alphas)):
+            names, chosen = (
+                [str(value) for value in self.alphas],
+                str(self.chosen_alpha),
+            )
+            places = np.arange(len(names), dtype=float)
+            ax.set_xticks(places, [literal(name) for name in names])
+            return places, names.index(chosen) if chosen in names else None
+        places = np.asarray(self.alphas, dtype=float)
+        if self.param_name == "alpha":
+            set_alpha_axis(ax, places)
+        elif 0 < 100 * places.min() <= places.max():
+            ax.set_xscale("log")
+        elif np.array_equal(places, places.round()):
+            ax.xaxis.get_major_locator().set_params(integer=True)
+        return places, self.chosen_alpha
+
+
+def _is_number(value: Any) -> bool:
+    return (
+        isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    )
 
 
 def _decisive_metric(search: Any) -> str:
@@ -178,28 +226,39 @@ def _decisive_metric(search: Any) -> str:
     return search.refit
 
 
-def _alpha_slice(search: Any) -> tuple[FloatArray, Array, float]:
-    """Return the alphas and rows of candidates like the best, and the best alpha."""
-    best = search.best_params_
-    keys = [key for key in best if key.rpartition("__")[2] == "alpha"]
-    if len(keys) != 1:
+def _varied(best: dict[str, Any], param_name: str | None) -> str:
+    keys = [key for key in best if key.rpartition("__")[2] == "alpha"] or [*best]
+    if param_name is None and len(keys) == 1:
+        return keys[0]
+    if param_name is None or param_name not in best:
         raise ValueError(
-            f"The search must vary one parameter called alpha; it varies {[*best]}."
+            f"param_name must say which parameter to draw. The search varies "
+            f"{[*best]}; got {param_name!r}."
         )
-    (key,) = keys
+    return param_name
+
+
+def _slice(search: Any, key: str) -> tuple[Any, Array, Any]:
+    """Return the values and rows of candidates like the best, and the best value."""
+    best, candidates = search.best_params_, search.cv_results_["params"]
 
     def others(params: dict[str, Any]) -> dict[str, str]:
         # As text, since arrays and estimators do not compare to one truth value.
         return {name: repr(value) for name, value in params.items() if name != key}
 
     # A later row replaces an earlier one, as in the rounds of a halving search.
-    rows = {
-        float(params[key]): row
-        for row, params in enumerate(search.cv_results_["params"])
+    latest = {
+        repr(params[key]): row
+        for row, params in enumerate(candidates)
         if key in params and others(params) == others(best)
     }
-    alphas = sorted(rows, reverse=True)
-    return np.array(alphas), np.array([rows[a] for a in alphas]), float(best[key])
+    rows = np.array([*latest.values()])
+    values = [candidates[row][key] for row in rows]
+    if not all(map(_is_number, values)):
+        return values, rows, best[key]
+    numbers = np.array(values, dtype=float)
+    order = np.argsort(-numbers)
+    return numbers[order], rows[order], best[key]
 
 
 def _risk_scale(search: Any, metric: str) -> tuple[float, str]:
@@ -209,7 +268,7 @@ def _risk_scale(search: Any, metric: str) -> tuple[float, str]:
         scoring = scoring[metric] if isinstance(scoring, dict) else metric
     if scoring is None:
         if hasattr(search, "alphas_"):
-            return 0.0, "Mean surrogate loss"
+            return 0.0, "Mean surrogate loss" if is_classifier(search) else "Mean loss"
         return 1.0, "1 − score"
     if not isinstance(scoring, str):
         return 0.0, "Risk (minus the score)"

@@ -79,7 +79,7 @@ def spoiled(array, value):
         ((X[:0], y[:0]), "0 sample"),
         ((X, None), "requires y"),
         ((X, y[1:]), "X has 60 rows and y has 59"),
-        ((X, np.c_[y, y]), "y should be a 1d array"),
+        ((X, np.ones((60, 2, 2))), "y should be a 1d array|dim 3"),
         ((X, spoiled(y, np.nan)), "y contains NaN"),
         ((X, spoiled(y, None)), "y contains NaN"),
         ((X, sparse.csr_array(y[:, None])), "y.*([Ss]parse|1d)|[Ss]parse.*y"),

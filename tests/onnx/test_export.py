@@ -94,6 +94,7 @@ def assert_agrees(model, X, dtype=np.float64, tolerance=1e-9):
         sr.MinMaxNormalizer(clip=True),
         *map(sr.UnitNormalizer, ["l1", 2, 3.5, "max"]),
         sr.RegularizedRegressor("huber", penalty="l1"),
+        sr.RegularizedRegressorCV("quantile", alphas=[0.1], coef_bounds=(0, 0.5), cv=2),
         sr.PairwiseRanker(),
     ],
     ids=repr,
@@ -111,6 +112,23 @@ def test_models_with_one_output(model, dtype):
     assert found.dtype == dtype
     tolerance = 100 * np.finfo(dtype).eps
     assert_allclose(found, expected.reshape(len(X), -1), tolerance, tolerance)
+
+
+def test_several_targets():
+    X, _ = sample(2, 100)
+    model = sr.RegularizedRegressor().fit(X, X[:, :3] ** 2)
+    (found,) = run(model, X).values()
+    assert_allclose(found, model.predict(X), rtol=1e-12)
+
+
+@pytest.mark.parametrize("n_labels", [2, 4])
+@pytest.mark.parametrize("loss", ["logistic", "hinge", "squared"])
+def test_several_labels_also_if_never_or_always_on(loss, n_labels):
+    X, _ = sample(2, 100)
+    Y = (np.array([0, 99, -99, -1]) < X)[:, :n_labels].astype(int)
+    with pytest.warns(UserWarning, match="(never|always) on"):
+        model = make_pipeline(sr.Standardizer(), Linear(loss)).fit(X, Y)
+    assert_agrees(model, X)
 
 
 LOSSES = ["logistic", "hinge", "exponential", "squared", "modified_huber"]

@@ -350,7 +350,7 @@ def test_a_wrapped_model_is_refused_with_advice_that_works():
     ]
     for model, advice in [
         (search, "the estimator that it wraps"),
-        (make_pipeline(Standardizer(), SurrogateClassifierCV()), "Pass one of those"),
+        (make_pipeline(Standardizer(), Standardizer()), "Pass one of those"),
     ]:
         with pytest.raises(TypeError, match=advice):
             CoefficientPathDisplay.from_estimator(model, X, y)

@@ -14,7 +14,7 @@ import sklearn_risk as sr
 from sklearn_risk.distributions import GaussianClasses
 from sklearn_risk.losses import SquaredHinge
 from sklearn_risk.model_selection import StructuralRiskSearch
-from sklearn_risk.penalties import Lp
+from sklearn_risk.penalties import GroupLasso, Lp
 
 FOLDER = Path(__file__).parent
 METHODS = (
@@ -36,6 +36,9 @@ def fitted_models():
         sr.SurrogateClassifier("hinge"),
         sr.SurrogateClassifierCV(alphas=[1e-9, 1e-3, 1], selection="1se"),
         sr.RegularizedRegressor("huber", penalty="l1"),
+        sr.RegularizedRegressorCV(
+            "quantile", penalty="elasticnet", l1_ratio=[0.2, 1], alphas=[1e-2, 1e-1, 0]
+        ),
         sr.PairwiseRanker(),
         sr.MinMaxNormalizer(),
         sr.Standardizer(),
@@ -58,6 +61,15 @@ def fitted_models():
         problem.bayes_classifier(),
     ]:
         yield type(model).__name__, model.fit(X, y), X[:20]
+
+    labels = X > 1
+    for name, model, target in [
+        ("bounds", sr.SurrogateClassifier(coef_bounds={0: (None, 0.5)}), y),
+        ("groups", sr.SurrogateClassifier(penalty=GroupLasso([0, 0, 1])), y),
+        ("labels", sr.SurrogateClassifier(), labels),
+        ("targets", sr.RegularizedRegressor(), labels),
+    ]:
+        yield f"{type(model).__name__}-{name}", model.fit(X, target), X[:20]
 
     sites = np.column_stack([X, np.arange(len(X)) % 2])
     rule = sr.RecallFloorClassifier(by=3, random_state=0)

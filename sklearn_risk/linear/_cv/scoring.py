@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from sklearn_risk._data.indexing import take_fit_rows
 from sklearn_risk._typing import Array
 from sklearn_risk.linear._classes import LabelledData
-from sklearn_risk.linear._classifier import SurrogateClassifier
+from sklearn_risk.linear._inputs import Data
 from sklearn_risk.linear._training import Model, Training
 
 Scorer = Callable[..., float]
@@ -51,10 +51,11 @@ def routed(consumer: Any, method: str, given: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Scoring:
-    """A scorer, and its arguments for all rows."""
+    """A scorer, its arguments for all rows, and the unfitted model that it gets."""
 
     scorer: Scorer
     options: dict[str, Any]
+    estimator: Any
 
     def __post_init__(self) -> None:
         try:
@@ -70,7 +71,7 @@ class Scoring:
             f"The scoring {self.scorer!r} does not support sample_weight, so the folds "
             "are fitted with weights and scored without. Give it a sample_weight "
             "parameter.",
-            stacklevel=4,
+            stacklevel=3,
         )
 
 
@@ -78,15 +79,16 @@ class Judge:
     """Scores the models of one fold on some of the rows."""
 
     def __init__(
-        self, scoring: Scoring, data: LabelledData, training: Training, rows: Array
+        self, scoring: Scoring, data: Data, training: Training, rows: Array
     ) -> None:
         self.scoring, self.data, self.rows = scoring, data, rows
         self.has_lost_weights = False
         # As if the rows of no weight had been dropped.
         self.training = copy.copy(training)
-        self.training.labels = training.classes
+        if data.has_classes:
+            self.training.labels = training.classes
         self.arguments = self._arguments(rows)
-        self.is_settled = False
+        self.is_settled = not data.has_classes
 
     def __call__(self, model: Model) -> float:
         if self.is_settled:
@@ -104,18 +106,14 @@ class Judge:
             raise error
 
     def _arguments(self, rows: Array) -> tuple[Any, Array, dict[str, Any]]:
-        data = self.data
-        X, codes, options = take_fit_rows(
-            data.X, data.codes, self.scoring.options, rows
-        )
-        return X, data.labels[codes], options
+        return take_fit_rows(self.data.X, self.data.truth(), self.scoring.options, rows)
 
     def _with_the_models_classes(self) -> bool:
         """Metrics of probabilities insist on exactly those.
 
         Leave out the rows of other classes, and give each class a row of no weight.
         """
-        classes, y = self.training.labels, self.data.labels[self.data.codes[self.rows]]
+        classes, y = self.training.labels, self.data.truth()[self.rows]
         if np.array_equal(np.unique(y), classes) or self.has_lost_weights:
             return False
         known = self.rows[np.isin(y, classes)]
@@ -129,15 +127,17 @@ class Judge:
 
     def _with_every_label(self) -> bool:
         """A cost matrix has a row for each, whatever its weight."""
+        assert isinstance(self.data, LabelledData)
         is_new = len(self.training.labels) < len(self.data.labels)
         self.training.labels = self.data.labels
         self.arguments = self._arguments(self.rows)
         return is_new
 
     def _score(self, model: Model) -> float:
-        estimator = SurrogateClassifier(alpha=model.alpha, **self.data.parameters)
+        estimator = copy.copy(self.scoring.estimator)
+        estimator.alpha = model.alpha
         estimator.n_features_in_ = model.coef.shape[1]
-        estimator._store_classifier(model, self.training)
+        estimator._store(model, self.training)
         X, y, options = self.arguments
         if y.dtype.kind == "T":
             # scikit-learn's metrics refuse this type of string.

@@ -1,0 +1,74 @@
+"""The steps of a fit, as scikit-learn's callbacks hear of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+except ImportError:  # Callbacks came with scikit-learn 1.9.
+
+    class CallbackSupportMixin:  # type: ignore[no-redef]
+        pass
+
+
+@dataclass
+class Step:
+    """A task of a fit, which begins and ends as a context manager.
+
+    It is false, and does nothing, if no callback listens.
+    """
+
+    estimator: Any = None
+    context: Any = None
+    # Whether a callback answered its end by asking to stop.
+    is_last: bool = False
+
+    def __bool__(self) -> bool:
+        return self.context is not None
+
+    def part(self, name: str, n_parts: int | None = 0) -> "Step":
+        """Return the next step within this one. None is an unknown number of parts."""
+        if not self:
+            return self
+        return Step(self.estimator, self.context.subcontext(name, max_subtasks=n_parts))
+
+    def __enter__(self) -> Self:
+        if self:
+            self.context.call_on_fit_task_begin(estimator=self.estimator)
+        return self
+
+    def __exit__(self, error_type: Any, *_: Any) -> None:
+        if self and error_type is None:
+            self.is_last = self.context.call_on_fit_task_end(estimator=self.estimator)
+
+    def after_iteration(self) -> bool:
+        """Report an iteration, and tell whether to stop."""
+        with self.part("iteration") as iteration:
+            pass
+        return iteration.is_last
+
+
+UNHEARD = Step()
+
+
+@contextmanager
+def reported_fit(
+    estimator: Any, n_parts: int | None, X: Any, y: Any, sample_weight: Any
+) -> Iterator[Step]:
+    """Set the callbacks up, and show them the fitted model at the end."""
+    # Nothing public tells whether there are any, and reporting slows a small fit.
+    if not getattr(estimator, "_skl_callbacks", None):
+        yield UNHEARD
+        return
+    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+    task = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
+    try:
+        context = estimator._init_callback_context(max_subtasks=n_parts)
+        context.call_on_fit_task_begin(**task)
+        yield Step(estimator, context)
+        context.call_on_fit_task_end(**task, reconstruction_attributes={})
+    finally:
+        # This tears them down. Around `fit`, it would take the blame for warnings.
+        with_callbacks(lambda _: None)(estimator)

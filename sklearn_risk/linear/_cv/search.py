@@ -1,0 +1,255 @@
+"""The choice of alpha, and of l1_ratio, by validation along paths."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.metrics import get_scorer
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from sklearn_risk._data.checks.parameters import check_choice
+from sklearn_risk._data.dask.detection import refuse_dask
+from sklearn_risk._typing import Array, FloatArray, MatrixLike
+from sklearn_risk.linear._base import LinearModel
+from sklearn_risk.linear._callbacks import reported_fit
+from sklearn_risk.linear._cv.folds import (
+    Validation,
+    check_room,
+    cross_validate_path,
+    make_splits,
+    usable_splits,
+)
+from sklearn_risk.linear._cv.leave_one_out import leave_one_out
+from sklearn_risk.linear._cv.scoring import Scorer, Scoring, routed, sources
+from sklearn_risk.linear._inputs import Data
+from sklearn_risk.linear._settings import check_n_jobs, l1_ratios, warn_of_idle_settings
+from sklearn_risk.linear._training import Training, alpha_grid, warn_of_shortfalls
+
+# Mean scores this close, relatively, differ by rounding alone.
+_TIE = 1e-12
+
+
+def _only_l1_ratio(old: Any) -> float | None:
+    if old._fixed.penalty != "elasticnet":
+        return None
+    return 0.5 if old._fixed.l1_ratio is None else old._fixed.l1_ratio
+
+
+class PathSearch(LinearModel):
+    """Chooses the penalty of a `_plain` model, and then is that model."""
+
+    _plain: ClassVar[type[LinearModel]]
+    _added_attributes: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
+        "l1_ratio_": _only_l1_ratio
+    }
+    # With metadata routing on, groups reach the splitter without being asked for.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    alphas: Any
+    cv: Any
+    scoring: str | Scorer | None
+    selection: str
+    l1_ratio: Any
+    n_jobs: int | None
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **params: Any,
+    ) -> Self:
+        """Choose alpha, then minimise the objective on all rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their classes or targets. Several columns share one alpha.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights, for both fitting and scoring.
+        groups : array-like of shape (n_samples,), default=None
+            Group labels for the splitter.
+        **params : dict
+            With metadata routing on, whatever else the scorer or the splitter requests.
+
+        Returns
+        -------
+        self
+        """
+        refuse_dask(type(self).__name__, X=X, groups=groups)
+        check_choice("selection", self.selection, ("best", "1se"))
+        n_jobs, scorer = check_n_jobs(self.n_jobs), self._scorer()
+        self._check_requested(params)
+        self._begin_fit()
+        data = self._data(X, y, sample_weight)
+        training, ratios = data.training(), l1_ratios(self)
+        warn_of_idle_settings(self)
+        grids = [alpha_grid(self.alphas, training.with_l1_ratio(r)) for r in ratios]
+        scoring, splits = None, None
+        if isinstance(self.cv, str):
+            self._check_alo(data, training, groups)
+            check_room(training, 1, 1)
+        else:
+            given = {"sample_weight": data.weights, "groups": groups, **params}
+            if scorer is not None:
+                options = routed(scorer, "score", given)
+                scoring = Scoring(scorer, options, self._as_plain(None))
+            splits = make_splits(self.cv, data, given, scoring)
+            check_room(training, len(splits), n_jobs)
+            splits = usable_splits(data, splits)
+        n_steps = len(ratios) * len(splits or [None]) + 1
+        with reported_fit(self, n_steps, X, y, sample_weight) as step:
+            paths = []
+            for ratio, alphas in zip(ratios, grids, strict=True):
+                if splits is None:
+                    with step.part("leave-one-out", len(alphas)) as part:
+                        whole = training.with_l1_ratio(ratio)
+                        paths.append(leave_one_out(data, whole, alphas, part))
+                    continue
+                scoring = scoring and replace(scoring, estimator=self._as_plain(ratio))
+                paths.append(
+                    cross_validate_path(
+                        data, splits, ratio, alphas, scoring, n_jobs, step
+                    )
+                )
+            if scoring and any(path.has_lost_weights for path in paths):
+                scoring.warn_of_lost_weights()
+            self._choose(ratios, grids, paths)
+            training = training.with_l1_ratio(self.l1_ratio_)
+            with step.part("refit", training.n_steps) as part:
+                (model,) = training.fit([self.alpha_], None, n_jobs, True, part)
+            self._store(model, training)
+        models = [each for path in paths for each in path.models]
+        warn_of_shortfalls(training.settings, [*models, model])
+        self._warn_if_constant(training)
+        return self
+
+    def _as_plain(self, l1_ratio: float | None) -> Any:
+        """Return the unfitted model that has these parameters, at its default alpha."""
+        names, own = inspect.signature(self._plain).parameters, vars(self._fixed)
+        shared = {name: own[name] for name in names if name in own}
+        return self._plain(**shared | {"l1_ratio": l1_ratio})
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Return the requests of this estimator, its scorer and its splitter.
+
+        Returns
+        -------
+        MetadataRequest
+        """
+        request = copy.deepcopy(super().get_metadata_routing())
+        for name in self._requested():
+            request.fit.add_request(param=name, alias=True)
+        return request
+
+    def _requested(self) -> set[str]:
+        """Return what the scorer and the splitter want, beside weights and groups."""
+        wanted = sources(self.scoring, "score"), sources(self.cv, "split")
+        names = {name for each in wanted for name in each.values()}
+        return names - {"sample_weight", "groups"}
+
+    def _check_requested(self, params: dict[str, Any]) -> None:
+        if unknown := sorted(params.keys() - self._requested()):
+            raise TypeError(
+                f"fit got the unexpected argument(s) {unknown}. Beyond sample_weight "
+                "and groups, it takes only what the scorer or the splitter requests, "
+                "under sklearn.set_config(enable_metadata_routing=True)."
+            )
+
+    def _scorer(self) -> Scorer | None:
+        if isinstance(self.scoring, str):
+            return get_scorer(self.scoring)
+        if self.scoring is None or callable(self.scoring):
+            return self.scoring
+        raise TypeError(
+            f"scoring must be None, one scorer or its name; got {self.scoring!r}."
+        )
+
+    def _check_alo(self, data: Data, training: Training, groups: Any) -> None:
+        if self.cv != "alo":
+            raise ValueError(
+                f"cv must be a count, a splitter, splits or 'alo'; got {self.cv!r}."
+            )
+        obstacles = {
+            f"a smooth loss, and {self._fixed.loss} is not": training.targets[
+                0
+            ].kind.is_kinked,
+            "a binary problem, and y has more than two classes": data.has_classes
+            and training.n_models > 1,
+            "scoring=None, as it estimates the model's own loss": self.scoring,
+            "independent rows, and groups were given": groups is not None,
+        }
+        for need, is_unmet in obstacles.items():
+            if is_unmet:
+                raise ValueError(f"cv='alo' needs {need}. Use k-fold, such as cv=5.")
+
+    def _choose(
+        self, ratios: list[Any], grids: list[FloatArray], paths: list[Validation]
+    ) -> None:
+        results = {
+            name: np.concatenate([path.results[name] for path in paths])
+            for name in paths[0].results
+        }
+        # A row for each l1_ratio, and a column for each of its alphas.
+        means = results["mean_test_score"].reshape(len(ratios), -1)
+        means = np.where(np.isnan(means), -np.inf, means)
+        if not np.isfinite(means.max()):
+            raise ValueError(
+                f"scoring={self.scoring!r} gave no finite score at any alpha. Each "
+                "validation fold may need more rows, or rows of every class."
+            )
+        tied, risks = _highest(means), np.array([path.risk for path in paths])
+        # The empty model may rank the rows perfectly, and yet predict one class.
+        merits = np.where(tied & ~np.isnan(risks), -risks, -np.inf)
+        row, best = divmod(int(np.argmax(tied & _highest(merits))), means.shape[1])
+        alphas, path, chosen = grids[row], paths[row], best
+        if self.selection == "1se":
+            chosen = _within_one_error(path, best, means[row], tied[row], merits[row])
+        if (n_reached := min(path.n_reached for path in paths)) < len(alphas):
+            warnings.warn(
+                f"A callback stopped a path after {n_reached} of {len(alphas)} alphas. "
+                "The choice is among those that every fold reached.",
+                stacklevel=3,
+            )
+        elif np.argmax(tied[row]) == len(alphas) - 1 > 0 and alphas[best] > 0:
+            warnings.warn(
+                f"The best alpha, {alphas[best]:.3g}, is at the weak end of the grid, "
+                "so a smaller one may be better. Extend alphas downward.",
+                stacklevel=3,
+            )
+        self.alphas_, self.alpha_ = alphas, float(alphas[chosen])
+        self.l1_ratio_ = ratios[row]
+        candidates = {"param_alpha": np.concatenate(grids)}
+        if np.ndim(self.l1_ratio) and self.l1_ratio_ is not None:
+            candidates["param_l1_ratio"] = np.repeat(ratios, len(alphas))
+        ranks = rankdata(-means.ravel(), method="min")
+        self.cv_results_ = {**candidates, **results, "rank_test_score": ranks}
+
+
+def _within_one_error(
+    path: Validation, best: int, means: FloatArray, tied: Array, merits: FloatArray
+) -> int:
+    """Return the position of the largest alpha that is about as good as the best."""
+    if path.standard_error is None:
+        raise ValueError(
+            "selection='1se' needs a standard error: use several folds, or "
+            "scoring=None."
+        )
+    floor = means[best] - np.nan_to_num(path.standard_error[best])
+    chosen = int(np.argmax(means >= floor))
+    if not tied[chosen]:
+        return chosen
+    floor = merits[best] - np.nan_to_num(path.risk_error[best])
+    return int(np.argmax(tied & (merits >= floor)))
+
+
+def _highest(values: FloatArray) -> Array:
+    return values >= values.max() - _TIE * abs(values.max())

@@ -1,0 +1,99 @@
+"""Bounds, groups and quantiles under scikit-learn's checks, and our own tools."""
+
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import check_classifier_multioutput, check_estimator
+
+from sklearn_risk import (
+    RegularizedRegressor,
+    RegularizedRegressorCV,
+    SurrogateClassifier,
+    SurrogateClassifierCV,
+)
+from sklearn_risk.bounds import certify
+from sklearn_risk.bounds._seen import was_fitted_on
+from sklearn_risk.inspection import coefficient_table
+from sklearn_risk.penalties import GroupLasso
+from tests.linear.oracle import make_problem
+
+GROUPS = GroupLasso([0, 0, 1, 1, 1, 2])
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The best alpha, .* weak end")
+@pytest.mark.parametrize(
+    "model",
+    [
+        SurrogateClassifier(penalty=GroupLasso()),
+        SurrogateClassifier(coef_bounds=(-2, 2)),
+        SurrogateClassifier("hinge", coef_bounds=(-2, 2)),
+        RegularizedRegressor(penalty=GroupLasso()),
+        RegularizedRegressor(coef_bounds=(0, None)),
+        RegularizedRegressor("quantile", quantile=0.6),
+        RegularizedRegressorCV(penalty="elasticnet", l1_ratio=[0.1, 0.9], alphas=3),
+    ],
+    ids=repr,
+)
+def test_scikit_learns_checks(model):
+    check_estimator(model, on_skip=None)
+
+
+def test_the_check_of_several_outputs():
+    """The tag that asks for it would promise several columns of any classes."""
+    check_classifier_multioutput("SurrogateClassifier", SurrogateClassifier())
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (SurrogateClassifier(penalty=GROUPS, penalty_factor=[2, 2, 1, 1, 1, 0]), 2),
+        (SurrogateClassifier(penalty=GROUPS), 3),
+        (SurrogateClassifier("squared", penalty=GROUPS), 3),
+        (SurrogateClassifier(coef_bounds=(0, None)), 2),
+        (RegularizedRegressor("quantile", quantile=0.8), 0),
+        (
+            RegularizedRegressorCV(alphas=[0.1], penalty="elasticnet", l1_ratio=[1, 0]),
+            0,
+        ),
+    ],
+)
+def test_the_objective_is_read_back_and_tells_the_training_rows(model, n_classes):
+    X, y, _ = make_problem(n_classes=n_classes, n=400)
+    model.fit(X[:200], y[:200])
+    assert was_fitted_on(model, X[:200], y[:200])
+    assert not was_fitted_on(model, X[200:], y[200:])
+
+
+def test_stability_covers_neither_bounds_nor_groups_and_counts_every_pair():
+    X, y, _ = make_problem()
+    X /= np.linalg.norm(X, axis=1).max()
+
+    def certified(build=SurrogateClassifier, **options):
+        model = build(fit_intercept=False, **options).fit(X, y)
+        return certify(model, X, y, method="stability", radius=1)
+
+    with pytest.raises(ValueError, match="does not cover coef_bounds"):
+        certified(coef_bounds=(0, None))
+    with pytest.raises(ValueError, match=r"strongly convex.*GroupLasso"):
+        certified(penalty=GROUPS)
+    pairs = {"penalty": "elasticnet", "l1_ratio": [0.1, 0.2, 0.3], "alphas": [1, 0.01]}
+    with pytest.warns(UserWarning, match="weak end"):
+        certificate = certified(SurrogateClassifierCV, **pairs)
+    assert "at most 6 candidates" in " ".join(certificate.assumptions)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"penalty": None, "coef_bounds": {0: (1, 1)}}, "constrained by coef_bounds"),
+        ({"penalty": GROUPS}, "is penalised"),
+        ({"penalty": None, "loss": "quantile"}, "kinked"),
+        ({"penalty": GROUPS, "alpha": 0}, None),
+        ({"penalty": None, "coef_bounds": (None, None)}, None),
+    ],
+)
+def test_the_table_gives_errors_only_where_they_hold(options, reason):
+    X, y, _ = make_problem(n_classes=0)
+    table = coefficient_table(RegularizedRegressor(**options).fit(X, y), X, y)
+    assert (table.std_error is None) == bool(reason)
+    assert not reason or reason in table.notes[-1]
