@@ -59,14 +59,24 @@ def default_instance(cls):
     return cls()
 
 
-@pytest.mark.parametrize("cls", [c for c in ESTIMATORS if c is not BayesClassifier])
-def test_scikit_learns_checks(cls, monkeypatch):
+def checked_models():
+    for cls in ESTIMATORS:
+        if cls.__name__.endswith("CV"):
+            yield pytest.param(cls(), id=cls.__name__, marks=pytest.mark.slow)
+            yield pytest.param(cls(alphas=3), id=f"{cls.__name__}-few")
+        elif cls is not BayesClassifier:
+            yield pytest.param(default_instance(cls), id=cls.__name__)
+
+
+@pytest.mark.parametrize("model", list(checked_models()))
+def test_scikit_learns_checks(model, monkeypatch):
+    cls = type(model)
     if cls is MassConstrainedClassifier:
         repair_binary_checks(monkeypatch)
     with warnings.catch_warnings():
         if message := EXPECTED_WARNINGS.get(cls.__name__):
             warnings.filterwarnings("ignore", message)
-        estimator_checks.check_estimator(default_instance(cls), on_skip=None)
+        estimator_checks.check_estimator(model, on_skip=None)
 
 
 @pytest.mark.parametrize(

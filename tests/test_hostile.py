@@ -33,6 +33,7 @@ SETTINGS = {
     "MassConstrainedClassifier": {"mass": 0.5},
     "PrecisionFloorClassifier": {"min_precision": 0.6, "delta": 0.2},
     "RecallFloorClassifier": {"min_recall": 0.9, "delta": 0.5},
+    "RegularizedRegressorCV": {"alphas": 4},
     "SelectiveClassifier": {"max_error": 0.3},
     "StructuralRiskSearch": {
         "estimator": SurrogateClassifier(),
@@ -133,11 +134,11 @@ DEGENERATE = {
 # Which estimators have no answer, and how they say so.
 REFUSALS = {
     "two rows": (
-        "Certified|ConformalC|.*Floor|Neyman|Selective|.*CV",
+        "Certified|ConformalC|.*Floor|Neyman|Selective|.*ClassifierCV",
         "Give more rows",
     ),
     "two equal rows": (
-        "Certified|ConformalC|.*Floor|Neyman|Selective|.*CV",
+        "Certified|ConformalC|.*Floor|Neyman|Selective|.*ClassifierCV",
         "Give more rows",
     ),
     "one positive": ("Recall", "Give more rows"),

@@ -125,7 +125,7 @@ def _has_link(estimator: Any) -> bool:
 class LinearClassifier(ClassifierMixin, LinearModel):
     loss: str | Loss
     multi_class: str
-    coef_bounds: Any = None
+    coef_bounds: Any
 
     # That of y, if it was multi-label.
     _indicator_dtype: str | None = None

@@ -93,7 +93,7 @@ class RegularizedRegressorCV(PathSearch, LinearRegressor):
     >>> X, y = load_diabetes(return_X_y=True)
     >>> model = RegularizedRegressorCV(penalty="l1", selection="1se").fit(X, y)
     >>> int((model.coef_ != 0).sum())
-    4
+    6
     """
 
     _plain = RegularizedRegressor
