@@ -44,7 +44,7 @@ def simulate(n, seed):
     return loans, np.where(rng.random(n) < expit(log_odds), "written off", "repaid")
 
 
-X, y = simulate(800, seed=3)
+X, y = simulate(800, seed=0)
 X_new, y_new = simulate(20_000, seed=1)
 
 # %%

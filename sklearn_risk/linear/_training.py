@@ -218,6 +218,11 @@ class Training:
                 solutions.append(
                     solution := path.solve(alpha, settings.tol, budget, start)
                 )
+                if settings.shape.bounds is not None and solution.objective == np.inf:
+                    raise ValueError(
+                        "The objective overflows within coef_bounds, which keep some "
+                        "coefficient too far from zero for the size of its feature."
+                    )
                 if settings.verbose:
                     print(
                         f"[{settings.name}{heading}] "

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from sklearn_risk._data.checks.features import check_finite
 from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._solvers.api import numerics
 from sklearn_risk._typing import Array, FloatArray
@@ -17,6 +16,7 @@ from sklearn_risk.linear._responses import ResponseData
 from sklearn_risk.linear._training import Model, Training
 
 _EPS = np.finfo(np.float64).eps
+_LARGEST_ENTRY = 1e30
 # The rows' scores as fitted, and as if left out, with a column for each target.
 _Scores = Iterator[tuple[FloatArray, FloatArray]]
 
@@ -30,9 +30,11 @@ def leave_one_out(
     weights, shape = data.sample_weights(rows), training.settings.shape
     models: list[Model] = []
     is_l2 = shape.is_elastic_net and not shape.l1_ratio and shape.bounds is None
+    scores = None
     if isinstance(data, ResponseData) and data.loss.name == "squared" and is_l2:
-        scores = _ridge_scores(data, training, rows, alphas)
-    else:
+        with numerics(training.n_entries):
+            scores = _ridge_scores(data, training, rows, alphas)
+    if scores is None:
         scores = _newton_scores(training, alphas, step, models)
     summaries = (
         (summary(losses(fitted), weights)[0], *summary(losses(left_out), weights))
@@ -66,12 +68,16 @@ def _newton_scores(
 
 def _ridge_scores(
     data: Data, training: Training, rows: Array, alphas: FloatArray
-) -> _Scores:
-    """Use one SVD for all alphas, and so give each row a penalty of its own."""
+) -> _Scores | None:
+    """Use one SVD for all alphas, and so give each row a penalty of its own.
+
+    Return None where rounding, or a row that free columns fit alone, defeats that.
+    """
     settings, shares = training.settings, data.shares(rows)
     roots, X, y = np.sqrt(shares)[:, None], data.X[rows], data.y[rows]
-    check_finite(X)
-    free, penalised = _dense_columns(X, settings.shape.factors)
+    if not max(X.max(), -X.min()) < _LARGEST_ENTRY:
+        return None
+    free, penalised, precision = _dense_columns(X, settings.shape.factors)
     if settings.fit_intercept:
         free, penalised = (part - part[0] for part in (free, penalised))
         free = np.column_stack([free, np.ones(len(rows))])
@@ -82,27 +88,43 @@ def _ridge_scores(
     def unexplained(values: FloatArray) -> FloatArray:
         return roots * values - Q @ (Q.T @ (roots * values))
 
-    U, singular, _ = linalg.svd(unexplained(penalised), full_matrices=False)
-    rank = np.count_nonzero(singular > singular[0] * _EPS * max(penalised.shape))
+    penalised = unexplained(penalised)
+    U, singular, _ = linalg.svd(penalised, full_matrices=False)
+    noise, unfitted = precision * singular[0], 1 - (Q**2).sum(1)
+    # What is lost in the noise must be what the weakest penalty would suppress.
+    squares = (penalised**2).sum(0)
+    scales = alphas if alphas.all() else np.append(alphas, squares)
+    if (
+        noise**2 > 1e-4 * scales[scales > 0].min(initial=np.inf)
+        or unfitted.min() < 1e-9
+    ):
+        return None
+    rank = np.count_nonzero(singular > noise)
     U, variances = U[:, :rank], singular[:rank] ** 2
     targets = unexplained(y - training.y_offset)
     components = U.T @ targets
     # What no alpha fits, and 1 minus the leverage at alpha 0.
-    rest, slack = targets - U @ components, 1 - (Q**2).sum(1) - (U**2).sum(1)
+    rest, slack = targets - U @ components, unfitted - (U**2).sum(1)
     rest[slack < 1e-12], slack[slack < 1e-12] = 0, 0
     # Without a row the others' weights grow, which is to weaken the penalty.
     others = 1 - (shares[:, None] if np.ptp(shares) else shares[0])
-    for alpha in alphas:
+
+    def scores(alpha: float) -> tuple[FloatArray, FloatArray]:
         fitted = rest + U @ (components * (alpha / (variances + alpha))[:, None])
         own = max(alpha, 1e-30 * singular[0] ** 2) * others
         kept = U * (own / (variances + own))
         room = slack + np.einsum("ij,ij->i", kept, U)
         left_out = (rest + kept @ components) / np.maximum(room, 1e-300)[:, None]
-        yield y - fitted / roots, y - left_out / roots
+        return y - fitted / roots, y - left_out / roots
+
+    return map(scores, alphas)
 
 
-def _dense_columns(X: Any, factors: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the free columns, and some that ridge treats as it does the rest."""
+def _dense_columns(X: Any, factors: FloatArray) -> tuple[FloatArray, FloatArray, float]:
+    """Return the free columns, and some that ridge treats as it does the rest.
+
+    The last is the rounding in their singular values, as a share of the largest.
+    """
     (n, d), is_free = X.shape, factors == 0
     check_memory(
         5 * n * (min(n, d) + int(is_free.sum()) if sparse.issparse(X) else d),
@@ -111,9 +133,9 @@ def _dense_columns(X: Any, factors: FloatArray) -> tuple[FloatArray, FloatArray]
     )
     free, scale = X[:, is_free].astype(np.float64), factors[~is_free] ** -0.5
     if not sparse.issparse(X):
-        return free, X[:, ~is_free] * scale
+        return free, X[:, ~is_free] * scale, _EPS * max(n, d)
     penalised = X[:, ~is_free] @ sparse.diags_array(scale)
     if n >= d:
-        return free.toarray(), penalised.toarray()
+        return free.toarray(), penalised.toarray(), _EPS * n
     values, vectors = linalg.eigh((penalised @ penalised.T).toarray())
-    return free.toarray(), vectors * np.sqrt(values * (values > values[-1] * n * _EPS))
+    return free.toarray(), vectors * np.sqrt(values.clip(0)), (_EPS * n) ** 0.5

@@ -185,6 +185,8 @@ class PathSearch(LinearModel):
             "a binary problem, and y has more than two classes": data.has_classes
             and training.n_models > 1,
             "scoring=None, as it estimates the model's own loss": self.scoring,
+            "two rows or more, and n_samples=1": np.count_nonzero(data.shares(None))
+            < 2,
             "independent rows, and groups were given": groups is not None,
         }
         for need, is_unmet in obstacles.items():

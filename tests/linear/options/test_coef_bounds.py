@@ -206,3 +206,9 @@ def test_unsupported_combinations():
     for penalty in (Lp(3), Norm(2), GroupLasso()):
         with pytest.raises(ValueError, match=f"with {type(penalty).__name__}"):
             model.set_params(penalty=penalty).fit(X, y > 0)
+
+
+def test_bounds_that_overflow_the_objective():
+    X, y, _ = make_problem()
+    with pytest.raises(ValueError, match="overflows within coef_bounds"):
+        SurrogateClassifier("exponential", coef_bounds=(1e3, None)).fit(X, y)

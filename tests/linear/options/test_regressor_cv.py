@@ -46,6 +46,31 @@ def test_parity_with_ridge_cvs_leave_one_out(kind):
     assert errors[-1] == pytest.approx(errors[-2], rel=1e-3)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", ["plain", "wide"])
+def test_leave_one_out_gives_way_to_the_estimate_on_huge_units(kind, container):
+    X, y, _ = make_problem(kind, 0)
+
+    def score(unit, **options):
+        scaled = container(X * np.where(np.arange(X.shape[1]) == 4, unit, 1))
+        search = RegularizedRegressorCV(alphas=[0.1], cv="alo", tol=1e-10, **options)
+        return search.fit(scaled, y).cv_results_["mean_test_score"][0]
+
+    assert score(1e4) == pytest.approx(score(1e3), rel=1e-5)
+    # A bound that never binds asks for the estimate.
+    estimate = score(1e3, coef_bounds={0: (-1e3, None)})
+    assert_allclose([score(1e15), score(1e170)], estimate, rtol=1e-5)
+
+
+def test_leave_one_out_of_a_row_that_a_free_column_fits_alone():
+    search = RegularizedRegressorCV(alphas=ALPHAS, cv="alo")
+    expected = search.fit(X[1:], y[1:]).cv_results_["mean_test_score"]
+    search.set_params(penalty_factor=[1] * 15 + [0]).fit(np.c_[X, np.eye(60)[0]], y)
+    assert_allclose(search.cv_results_["mean_test_score"], expected, rtol=0.05)
+    with pytest.raises(ValueError, match="two rows or more"):
+        RegularizedRegressorCV(cv="alo").fit(X, y, np.eye(60)[0])
+
+
 def left_out_risk(model, X, y, weights, loss):
     rows = np.flatnonzero(weights)
     fitted = [
