@@ -31,7 +31,7 @@ def own_members(cls):
         if base.__module__.startswith("sklearn_risk.")
         for name in vars(base)
         if not name.startswith("_") and not name.endswith("_request")
-    }
+    } - {"set_callbacks"}  # scikit-learn's, from 1.9 on
 
 
 def interface():

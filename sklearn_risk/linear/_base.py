@@ -24,7 +24,7 @@ from sklearn_risk._data.linear import linear_scores
 from sklearn_risk._data.weightless import NEVER, is_weightless, keep_last
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.linear._callbacks import CallbackSupportMixin
+from sklearn_risk.linear._callbacks import ReportingMixin
 from sklearn_risk.linear._classes import LabelledData, is_multinomial
 from sklearn_risk.linear._indicators import IndicatorData, has_several_columns
 from sklearn_risk.linear._inputs import Data
@@ -33,7 +33,7 @@ from sklearn_risk.linear._training import Model, Training
 from sklearn_risk.losses import Exponential, Hinge, Logistic, Loss, get_loss
 
 
-class LinearModel(CallbackSupportMixin, Estimator):
+class LinearModel(ReportingMixin, Estimator):
     def _data(self, X: MatrixLike, y: Any, sample_weight: Any) -> Data:
         raise NotImplementedError
 

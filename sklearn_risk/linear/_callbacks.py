@@ -9,8 +9,38 @@ try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 except ImportError:  # Callbacks came with scikit-learn 1.9.
 
-    class CallbackSupportMixin:  # type: ignore[no-redef]
-        pass
+    class ReportingMixin:
+        _is_heard = False
+
+else:
+
+    class ReportingMixin(CallbackSupportMixin):  # type: ignore[no-redef]
+        # Reporting slows a small fit, and scikit-learn does not tell if any listen.
+        _is_heard = False
+
+        def set_callbacks(self, *callbacks: Any) -> Self:
+            """Set the callbacks that hear of each fit; see :doc:`/scaling_out`.
+
+            Parameters
+            ----------
+            *callbacks : scikit-learn callbacks
+                They replace any that were set before.
+
+            Returns
+            -------
+            self
+            """
+            super().set_callbacks(*callbacks)
+            self.__dict__.pop("_is_heard", None)
+            if callbacks:
+                self._is_heard = True
+            return self
+
+        def __sklearn_clone__(self) -> Self:
+            twin = super().__sklearn_clone__()  # It shares the callbacks.
+            if self._is_heard:
+                twin._is_heard = True
+            return twin
 
 
 @dataclass
@@ -58,8 +88,7 @@ def reported_fit(
     estimator: Any, n_parts: int | None, X: Any, y: Any, sample_weight: Any
 ) -> Iterator[Step]:
     """Set the callbacks up, and show them the fitted model at the end."""
-    # Nothing public tells whether there are any, and reporting slows a small fit.
-    if not getattr(estimator, "_skl_callbacks", None):
+    if not estimator._is_heard:
         yield UNHEARD
         return
     metadata = None if sample_weight is None else {"sample_weight": sample_weight}

@@ -103,6 +103,12 @@ def test_a_failure_tears_the_callbacks_down():
     assert recorder.life == ["setup", "teardown"]
 
 
+def test_a_clone_keeps_the_callbacks():
+    recorder = Recorder()
+    clone(SurrogateClassifier().set_callbacks(recorder)).fit(X, y)
+    assert recorder.ended["fit"] == 1
+
+
 def test_a_search_passes_its_callbacks_on():
     recorder, model = Recorder(), SurrogateClassifier("hinge")
     GridSearchCV(model, {"alpha": [1, 0.1]}, cv=2).set_callbacks(recorder).fit(X, y)
