@@ -5,13 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.base import is_classifier
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.groups import number_groups
-from sklearn_risk._data.checks.labels import check_labels, encode_labels
+from sklearn_risk._data.checks.labels import (
+    check_labels,
+    describe_labels,
+    encode_labels,
+)
 from sklearn_risk._data.checks.parameters import check_choice, check_probability
 from sklearn_risk._data.checks.reals import as_reals
 from sklearn_risk._data.checks.weights import check_sample_weight
@@ -137,7 +141,7 @@ def coefficient_table(
     n_spare = _degrees_of_freedom(counts, design)
     refuse_redundant(design, risk.weights, names)
     if (found := inverse_hessian(design, risk, scores)) is None:
-        return replace(table, notes=(*notes, _NO_MINIMISER))
+        return replace(table, notes=(*notes, _NO_MINIMISER, *_suspects(X, risk, names)))
     inverse, step = found
     matrix = _covariance(kind, design, risk, scores, inverse, counts, group_of, n_spare)
     to_raw = _to_raw_units(design, multiplier, offset)[shown]
@@ -168,6 +172,20 @@ def coefficient_table(
         covariance=kind,
         notes=tuple(notes),
     )
+
+
+def _suspects(X: MatrixLike, risk: Risk, names: Any) -> list[str]:
+    """Name the commonest cause of separation, such as a rare category of one class."""
+    if not isinstance(risk.fit.loss, Loss):
+        return []
+    varies = []
+    for sign in (-1, 1):
+        rows = X[risk.targets == sign]
+        differs = rows.max(axis=0) != rows.min(axis=0)
+        varies.append(np.ravel(differs.toarray() if sparse.issparse(X) else differs))
+    if not len(found := np.array(names, dtype=object)[varies[0] != varies[1]]):
+        return []
+    return [f"These features vary within one class only: {describe_labels(found)}."]
 
 
 def _single_score(final: Any) -> tuple[Array | None, FloatArray, float]:

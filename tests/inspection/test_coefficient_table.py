@@ -346,3 +346,12 @@ def test_refusals(model, changes, error, message):
 def test_several_scores_are_refused(model, y):
     with pytest.raises(ValueError, match="binary or single-target"):
         table_of(model, X, y)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_matrix, sparse.csc_array])
+def test_a_rare_category_of_one_class_is_named(container):
+    x, y = np.arange(20.0), np.arange(20) % 2
+    X = container(np.column_stack([x, np.isin(x, [3, 7])]))
+    with pytest.warns(UserWarning, match="separate the classes"):
+        model = SurrogateClassifier(penalty=None).fit(X, y)
+    assert "one class only: ['x1']" in coefficient_table(model, X, y).notes[-1]
