@@ -99,7 +99,8 @@ class GroupLasso:
         if labels.ndim != 1 or any(np.ndim(label) for label in labels):
             raise ValueError(
                 "The groups of GroupLasso must be one label a feature, such as "
-                f"[0, 0, 1], and not lists of features; got {self.groups!r}."
+                "[0, 0, 1] or a pandas Series indexed by name, and not lists of "
+                f"features or a dict; got {self.groups!r}."
             )
         is_series = hasattr(self.groups, "iloc")
         own = self.groups.copy() if is_series else tuple(labels.tolist())

@@ -24,6 +24,13 @@ def check_coef_bounds(
     if isinstance(bounds, Mapping):
         for j, (key, pair) in _by_position(bounds, n_features, names).items():
             ends[:, j] = _ends(f"coef_bounds[{key!r}]", pair, (), None)
+    elif isinstance(bounds, list) and {*map(type, bounds)} == {tuple}:
+        # With two features, SciPy's form would pass for (lower, upper).
+        raise ValueError(
+            "coef_bounds must be a pair (lower, upper), or a dict from feature to such "
+            "a pair. For a list with a pair for each feature, give "
+            "dict(enumerate(pairs))."
+        )
     else:
         ends[:] = _ends("coef_bounds", bounds, (n_features,), names)
     lower, upper = ends

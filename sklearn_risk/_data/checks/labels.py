@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -33,9 +34,9 @@ def check_labels(name: str, labels: Any, *, warn: bool = False) -> Array:
     refuse_dask("This function", **{name: labels})
     values = np.asarray(labels)
     if values.ndim != 1 and values.shape[1:] != (1,):
+        got = "a sparse matrix" if issparse(labels) else f"shape {values.shape}"
         raise ValueError(
-            f"{name} should be a 1d array with one label per row; "
-            f"got shape {values.shape}."
+            f"{name} should be a 1d array with one label per row; got {got}."
         )
     if not len(values):
         raise ValueError(f"{name} is empty; at least one row is needed.")

@@ -212,3 +212,9 @@ def test_bounds_that_overflow_the_objective():
     X, y, _ = make_problem()
     with pytest.raises(ValueError, match="overflows within coef_bounds"):
         SurrogateClassifier("exponential", coef_bounds=(1e3, None)).fit(X, y)
+
+
+def test_a_list_of_pairs_is_not_read_as_lower_and_upper():
+    model = RegularizedRegressor(coef_bounds=[(0, 1), (2, 3)])
+    with pytest.raises(ValueError, match=r"dict\(enumerate\(pairs"):
+        model.fit(np.eye(2), [0, 1])
