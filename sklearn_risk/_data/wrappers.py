@@ -1,10 +1,11 @@
 """The estimator that makes the decisions inside pipelines, searches and the like."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -39,9 +40,43 @@ def unwrap(model: Any) -> Unwrapped:
             return Unwrapped(tuple(steps), model, tuple(searches))
 
 
+def unwrap_to(model: Any, *names: str) -> Unwrapped:
+    """Also peel off rules that keep `predict`, down to one with such an attribute."""
+    for parts in layers(model):
+        if any(hasattr(parts.final, name) for name in names):
+            break
+    return parts
+
+
+def decisive_parameter(model: Any, name: str) -> Any:
+    """Return the outermost value of `name` among the rules that predict as `model`."""
+    values = (getattr(parameters_at_fit(p.final), name, None) for p in layers(model))
+    return next((value for value in values if value is not None), None)
+
+
+def layers(model: Any) -> Iterator[Unwrapped]:
+    """Yield `unwrap(model)`, and go on into each rule that keeps `predict`."""
+    yield (parts := unwrap(model))
+    while getattr(parts.final, "_predicts_as_estimator", False):
+        inner = unwrap(parts.final.estimator_)
+        steps, searches = parts.steps + inner.steps, parts.searches + inner.searches
+        yield (parts := Unwrapped(steps, inner.final, searches))
+
+
 def parameters_at_fit(model: Any) -> Any:
     """Return the object from which to read a parameter of any fitted model."""
     return model._fixed if isinstance(model, Estimator) else model
+
+
+def is_multilabel(model: Any) -> bool:
+    """Tell by how the model records it: its scores look like those of classes."""
+    if getattr(model, "out_activation_", None) == "logistic":  # MLPClassifier
+        return model.n_outputs_ > 1
+    return bool(
+        getattr(model, "_indicator_dtype", None)
+        or getattr(model, "multilabel_", False)
+        or any(map(np.ndim, getattr(model, "classes_", ())[:1]))
+    )
 
 
 def flatten_steps(transformer: Any) -> list[Any]:

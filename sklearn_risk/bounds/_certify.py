@@ -80,7 +80,7 @@ default="error"
         "selective", a rejected row counts as its best class.
     cost_matrix : array-like of shape (n_classes, n_classes), default=None
         For "cost": the cost at ``[true, predicted]``, in the order of ``classes_``.
-        None means the model's own ``cost_matrix_``, if it is a rule that has one.
+        None means the model's own, if it is a rule that has one.
     pos_label : label, default=None
         For "fpr", "fnr" and "fdr": the positive class, against all the others. None
         means the model's own ``pos_label`` if it has one, and otherwise the second of

@@ -19,7 +19,12 @@ from sklearn_risk._data.checks.labels import (
     sorted_classes,
 )
 from sklearn_risk._data.checks.reals import as_reals
-from sklearn_risk._data.wrappers import apply_steps, parameters_at_fit, unwrap
+from sklearn_risk._data.wrappers import (
+    apply_steps,
+    decisive_parameter,
+    layers,
+    unwrap_to,
+)
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
@@ -88,10 +93,9 @@ def row_losses(
     check_consistent_length(y, predicted)
     if classes is None:
         classes = _classes(model, y, predicted)
-    final = unwrap(model).final
     if risk == "cost":
         if cost_matrix is None:
-            cost_matrix = getattr(final, "cost_matrix_", None)
+            cost_matrix = _own_costs(model)
         costs = _fixed_costs(cost_matrix, classes)
         values = costs[
             encode_labels("y", y, classes),
@@ -100,7 +104,7 @@ def row_losses(
         losses = RowLosses(risk, values, every_row, np.unique(costs))
     elif risk in ("fpr", "fnr", "fdr"):
         if pos_label is None:
-            pos_label = getattr(parameters_at_fit(final), "pos_label", None)
+            pos_label = decisive_parameter(model, "pos_label")
         losses = _flagging_errors(y, predicted, risk, pos_label, classes)
     else:
         wrong = y.astype(object) != predicted.astype(object)
@@ -126,7 +130,7 @@ def decisions(model: Any, X: MatrixLike, risk: str) -> tuple[Array, Array]:
 
 def _answers(model: Any, X: MatrixLike, risk: str) -> tuple[Array, Array | None]:
     """Return each row's best class and, if the model abstains, whether it does."""
-    parts = unwrap(model)
+    parts = unwrap_to(model, "rejected")
     rule = parts.final
     if not (hasattr(rule, "rejected") and hasattr(rule, "reject_label")):
         if risk == "selective":
@@ -135,7 +139,13 @@ def _answers(model: Any, X: MatrixLike, risk: str) -> tuple[Array, Array | None]
                 f"abstains, and {type(rule).__name__} has no `rejected` method. Wrap "
                 "it in RejectOptionClassifier, or use risk='error'."
             )
-        return check_labels(_PREDICTION, model.predict(X)), None
+        predicted = model.predict(X)
+        if np.ndim(predicted) == 2 and np.shape(predicted)[1] > 1:
+            raise ValueError(
+                "y has one label a row, and the model predicts several. Give the 0/1 "
+                "matrix of all its labels, with risk='error'."
+            )
+        return check_labels(_PREDICTION, predicted), None
     X = apply_steps(parts.steps, X)
     answering = copy.copy(rule)
     answering.reject_label = None
@@ -178,7 +188,7 @@ def positive_index(pos_label: Any, classes: Array, risk: str) -> int:
 
 
 def _miscoverage(model: Any, X: MatrixLike, y: Array) -> RowLosses:
-    parts = unwrap(model)
+    parts = unwrap_to(model, "predict_set", "predict_interval")
     rule, X = parts.final, apply_steps(parts.steps, X)
     if hasattr(rule, "predict_set"):
         sets = np.asarray(rule.predict_set(X), dtype=bool)
@@ -246,6 +256,15 @@ def _model_classes(model: Any, y: Array) -> Array:
             f"the model's classes {describe_labels(classes)}. Encode y as for fitting."
         )
     return classes
+
+
+def _own_costs(model: Any) -> Any:
+    """Return the costs that the model was certified for, or else decides by."""
+    *outer, inner = (parts.final for parts in layers(model))
+    for rule in outer:
+        if (costs := getattr(rule._fixed, "cost_matrix", None)) is not None:
+            return costs
+    return getattr(inner, "cost_matrix_", None)
 
 
 def _fixed_costs(cost_matrix: Any, classes: Array) -> FloatArray:

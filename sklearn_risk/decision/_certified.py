@@ -80,6 +80,8 @@ class CertifiedClassifier(TransparentRule):
     ...
     """
 
+    _predicts_as_estimator = True
+
     def __init__(
         self,
         estimator: Any = None,

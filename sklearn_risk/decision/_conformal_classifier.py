@@ -77,6 +77,8 @@ class ConformalClassifier(TransparentRule, Conformal):
            [False,  True,  True]])
     """
 
+    _predicts_as_estimator = True
+
     def __init__(
         self,
         estimator: Any = None,

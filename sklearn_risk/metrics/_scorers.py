@@ -17,7 +17,7 @@ from sklearn_risk._data.checks.labels import (
 )
 from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.weightless import is_weightless
-from sklearn_risk._data.wrappers import parameters_at_fit, unwrap
+from sklearn_risk._data.wrappers import is_multilabel, parameters_at_fit, unwrap
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.losses import Loss, ZeroOne, get_loss
@@ -177,6 +177,11 @@ class _RiskScorer(_Scorer):
             raise TypeError(
                 f"{self!r} needs scores, and {type(estimator).__name__} has no "
                 "decision_function. Use scoring='neg_log_loss' or cost_scorer."
+            )
+        if is_multilabel(unwrap(estimator).final):
+            raise ValueError(
+                f"{self!r} scores one class a row, and the estimator was fitted on "
+                "several labels a row. Use a scorer such as 'average_precision'."
             )
         shape = getattr(_scoring_model(estimator), "decision_function_shape", None)
         if shape == "ovo" and len(estimator.classes_) > 2:

@@ -20,7 +20,7 @@ def as_batch(y_true: Any, y_pred: Any, *, is_region: bool) -> tuple[Array, Array
     """Return a row as a batch of one, and any batch provided that its lengths agree."""
     refuse_dask("RiskMonitor", y_true=y_true, y_pred=y_pred)
     y_true, y_pred = np.atleast_1d(_as_array(y_true)), _as_array(y_pred)
-    if y_pred.ndim <= is_region and y_pred.size:
+    if y_pred.ndim <= (is_region and len(y_true) == 1) and y_pred.size:
         y_pred = y_pred.reshape(1, -1) if is_region else y_pred.reshape(1)
     if len(y_true) != len(y_pred):
         raise ValueError(

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_risk._data.checks.costs import check_cost_matrix
 from sklearn_risk._data.checks.labels import sorted_classes
 from sklearn_risk._data.checks.parameters import check_choice, check_number
-from sklearn_risk._data.wrappers import parameters_at_fit, unwrap
+from sklearn_risk._data.wrappers import decisive_parameter, parameters_at_fit, unwrap
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.bounds._holdout import refuse_unused_costs
 from sklearn_risk.bounds._report import confidence, percent, rounded
@@ -141,19 +141,20 @@ class RiskMonitor(Monitor):
                 f"{name} has a vacuous certificate, which no stream can contradict. "
                 "Fit it on more rows, or choose a limit: RiskMonitor(limit, risk=...)."
             )
-        reject_label = getattr(fixed, "reject_label", None)
+        reject_label = decisive_parameter(rule, "reject_label")
         if risk == "selective" and reject_label is None:
             raise ValueError(
                 f"{name} certified its answers alone, and without a reject_label its "
                 "predictions do not tell which those are. Fit it with one, or feed "
                 f"RiskMonitor({certificate.upper:g}) only the rows that it answers."
             )
+        pos_label = decisive_parameter(rule, "pos_label")
         monitor = cls(
             certificate.upper,
             risk="error" if risk == "selective" else risk,
             cost_matrix=fixed.cost_matrix if risk == "cost" else None,
             labels=getattr(rule, "classes_", None),
-            pos_label=fixed.pos_label if risk in _FLAGGING else None,
+            pos_label=pos_label if risk in _FLAGGING else None,
             delta=delta,
         )
         monitor.risk = monitor._risk = risk

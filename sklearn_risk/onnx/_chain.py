@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from sklearn_risk._data.checks.labels import describe_labels
-from sklearn_risk._data.wrappers import unwrap
+from sklearn_risk._data.wrappers import is_multilabel, unwrap
 from sklearn_risk._typing import Array
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.onnx._graph import Node, integers, read, where
@@ -20,7 +20,6 @@ from sklearn_risk.onnx._models import (
     SCORES,
     Response,
     classify,
-    is_multilabel,
     linear_scores,
     transform,
 )
@@ -52,11 +51,6 @@ class Chain:
             parts = unwrap(model.estimator_)
             steps, model = [*steps, *parts.steps], parts.final
         self.model, self.model_method = model, method
-        if self.rules and is_multilabel(model):
-            raise NotImplementedError(
-                f"{type(classifier).__name__} around a model of several labels a row "
-                "cannot be exported. Export its estimator_."
-            )
         self.is_foreign = not (
             isinstance(model, (LinearClassifier, *DISCRIMINANTS))
             or (isinstance(model, _LINEAR) and method == SCORES)

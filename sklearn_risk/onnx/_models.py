@@ -10,11 +10,11 @@ from scipy import sparse
 
 from sklearn_risk import losses
 from sklearn_risk._data.weightless import is_weightless
+from sklearn_risk._data.wrappers import is_multilabel
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from sklearn_risk.discriminant._classes import Coordinates
 from sklearn_risk.discriminant._covariance import Whitener
-from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.linear._classes import is_multinomial
 from sklearn_risk.onnx._graph import Node, hstack, where
 from sklearn_risk.preprocessing import MinMaxNormalizer, Standardizer, UnitNormalizer
@@ -67,11 +67,6 @@ def linear_scores(model: Any, X: Node) -> tuple[Node, int]:
     coef = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
     coef = np.atleast_2d(coef).astype(np.float64)
     return X @ coef.T + np.asarray(model.intercept_, dtype=np.float64), len(coef)
-
-
-def is_multilabel(model: Any) -> bool:
-    """Tell whether a model predicts several labels a row."""
-    return isinstance(model, LinearClassifier) and bool(model._indicator_dtype)
 
 
 def classify(model: Any, X: Node, method: str) -> Response:

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk._data.checks.labels import check_labels
 from sklearn_risk._data.checks.weights import check_sample_weight, normalize_weights
-from sklearn_risk._data.wrappers import apply_steps, parameters_at_fit, unwrap
+from sklearn_risk._data.wrappers import apply_steps, parameters_at_fit, unwrap_to
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._scores import is_one_vs_one, one_score_a_class
 from sklearn_risk.metrics import risk_coverage_curve
@@ -112,7 +112,7 @@ class RiskCoverageDisplay:
         check_is_fitted(estimator)
         y = check_labels("y", y)
         weights = normalize_weights(check_sample_weight(sample_weight, len(y)))
-        parts = unwrap(estimator)
+        parts = unwrap_to(estimator, "rejected")
         rule, X = parts.final, apply_steps(parts.steps, X)
         model = rule
         while hasattr(model, "rejected"):

@@ -15,6 +15,7 @@ from sklearn_risk._data.checks.labels import (
 )
 from sklearn_risk._data.checks.weights import check_sample_weight, relative_weights
 from sklearn_risk._data.dask.detection import refuse_dask
+from sklearn_risk._data.wrappers import is_multilabel, unwrap
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 from sklearn_risk.decision._base.metadata import routing_enabled, training_weights
 from sklearn_risk.decision._base.wrapper import Wrapper
@@ -147,5 +148,10 @@ def _classes_of(estimator: Any) -> Array:
         raise TypeError(
             f"estimator must be a classifier, and the fitted "
             f"{type(estimator).__name__} has no classes_."
+        )
+    if is_multilabel(model := unwrap(estimator).final):
+        raise ValueError(
+            f"A decision rule picks one class a row, and this {type(model).__name__} "
+            "was fitted on several labels a row. Fit a model and a rule to each label."
         )
     return np.asarray(estimator.classes_)
