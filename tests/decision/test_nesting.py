@@ -35,7 +35,7 @@ Y = np.column_stack([y, X[:, 0] > 3])
         make_pipeline(Standardizer(), SurrogateClassifier()),
         OneVsRestClassifier(LinearDiscriminant()),
         DecisionTreeClassifier(),
-        MLPClassifier(2, solver="lbfgs", tol=1e3, random_state=0),
+        MLPClassifier(2, tol=1e3, random_state=0),
     ],
 )
 def test_rules_refuse_a_model_of_several_labels(model):
