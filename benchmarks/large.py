@@ -60,7 +60,9 @@ def fit_race(sets: Sets, name: str, ours: Any, peer: Any) -> Any:
     return partial(ours.fit, X, y), lambda: peers
 
 
-def loosest(fit: Callable[[float], Any], is_accurate: Callable[[Any], bool]) -> Job | None:
+def loosest(
+    fit: Callable[[float], Any], is_accurate: Callable[[Any], bool]
+) -> Job | None:
     for tol in 10.0 ** np.arange(-1, -17, -1):
         if is_accurate((job := quietly(partial(fit, tol)))()):
             return job
@@ -81,23 +83,41 @@ def path_race(sets: Sets, name: str, logistic: bool) -> Any:
             scores = (X @ path[0].T + path[1]).T
             if len(scores) < len(alphas):
                 return False
-            losses = np.logaddexp(0, (1 - 2 * y) * scores) / np.log(2) if logistic else (y - scores) ** 2 / 2
-            return bool((losses.mean(1) + alphas * np.abs(path[0]).sum(1) <= goals).all())
+            losses = (
+                np.logaddexp(0, (1 - 2 * y) * scores) / np.log(2)
+                if logistic
+                else (y - scores) ** 2 / 2
+            )
+            return bool(
+                (losses.mean(1) + alphas * np.abs(path[0]).sum(1) <= goals).all()
+            )
 
-        fits = {} if logistic else {"lasso_path": partial(paths.lasso_path, X, 1.0 * y, alphas)}
+        fits = (
+            {}
+            if logistic
+            else {"lasso_path": partial(paths.lasso_path, X, 1.0 * y, alphas)}
+        )
         if find_spec("adelie"):
             fits["adelie"] = partial(paths.adelie, X, y, alphas, logistic=logistic)
         else:
             print("  adelie is not installed")
-        return {name: job for name, fit in fits.items() if (job := loosest(fit, is_accurate))}
+        return {
+            name: job
+            for name, fit in fits.items()
+            if (job := loosest(fit, is_accurate))
+        }
 
     return ours, peers
 
 
 def races(sets: Sets) -> Iterator[Race]:
-    def race(name: str, loss: str, alpha: float, peer: Any, penalty: str = "l2") -> Race:
+    def race(
+        name: str, loss: str, alpha: float, peer: Any, penalty: str = "l2"
+    ) -> Race:
         ours = SurrogateClassifier(loss, alpha=alpha, penalty=penalty)
-        return Race(f"{name} {loss} {penalty}", partial(fit_race, sets, name, ours, peer))
+        return Race(
+            f"{name} {loss} {penalty}", partial(fit_race, sets, name, ours, peer)
+        )
 
     for name, alpha, peer in (
         ("fashion", 1e-4, LogisticRegression()),
@@ -107,9 +127,19 @@ def races(sets: Sets) -> Iterator[Race]:
         for loss in ("squared_hinge", "hinge"):
             yield race(name, loss, alpha, LinearSVC(loss=loss))
     yield race("hashed", "squared_hinge", 1e-5, LinearSVC())
-    yield race("banking", "logistic", 1e-4, LogisticRegression(solver="saga", l1_ratio=1), "l1")
-    yield race("flights", "logistic", 1e-5, LogisticRegression(solver="newton-cg", tol=1e-6))
-    yield race("flights", "logistic", 1e-5, LogisticRegression(solver="liblinear", l1_ratio=1), "l1")
+    yield race(
+        "banking", "logistic", 1e-4, LogisticRegression(solver="saga", l1_ratio=1), "l1"
+    )
+    yield race(
+        "flights", "logistic", 1e-5, LogisticRegression(solver="newton-cg", tol=1e-6)
+    )
+    yield race(
+        "flights",
+        "logistic",
+        1e-5,
+        LogisticRegression(solver="liblinear", l1_ratio=1),
+        "l1",
+    )
     yield race("flights", "hinge", 1e-5, LinearSVC(loss="hinge"))
     for name in ("khan", "adult", "imdb", "flights", "fashion_pair"):
         yield Race(f"{name} logistic path", partial(path_race, sets, name, True))
@@ -124,13 +154,17 @@ def compile_loops() -> None:
         for loss in ("logistic", "hinge"):
             for penalty in ("l2", "l1"):
                 for y in (small.y[:600], np.arange(600) % 3):
-                    quietly(partial(SurrogateClassifier(loss, penalty=penalty).fit, X, y))()
+                    quietly(
+                        partial(SurrogateClassifier(loss, penalty=penalty).fit, X, y)
+                    )()
 
 
 def run(all_races: Callable[[Sets], Iterator[Race]], description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, help="a folder of .npz files")
-    parser.add_argument("--fashion", type=Path, help="a folder of Fashion-MNIST's files")
+    parser.add_argument(
+        "--fashion", type=Path, help="a folder of Fashion-MNIST's files"
+    )
     parser.add_argument("--only", default="", help="only the races that match this")
     parser.add_argument("--alone", action="store_true", help="without the peers")
     options = parser.parse_args()

@@ -94,7 +94,9 @@ class Sets:
 
     def flights(self) -> Dataset:
         numeric, codes, delay = self.get("flight_records")
-        return Dataset("flights", table(scale(numeric), codes), (delay > 15).astype(int))
+        return Dataset(
+            "flights", table(scale(numeric), codes), (delay > 15).astype(int)
+        )
 
     def raw_flights(self) -> Dataset:
         numeric, codes, delay = self.get("flight_records")
@@ -105,7 +107,11 @@ class Sets:
         return data.binary().scaled()
 
     def adult(self) -> Dataset:
-        return (self._file("adult") or Dataset("tall", *correlated(50_000, 108))).scaled()
+        return (
+            self._file("adult") or Dataset("tall", *correlated(50_000, 108))
+        ).scaled()
 
     def imdb(self) -> Dataset:
-        return (self._file("imdb") or Dataset("zipf", *documents(5000, 40_000, 200))).scaled()
+        return (
+            self._file("imdb") or Dataset("zipf", *documents(5000, 40_000, 200))
+        ).scaled()

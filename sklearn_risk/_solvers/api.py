@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,7 @@ from sklearn_risk._solvers.problem.targets import (
     TubeTarget,
 )
 from sklearn_risk._solvers.proof.progress import Budget
+from sklearn_risk._solvers.reductions import joint_start
 from sklearn_risk._solvers.reductions.design import Design
 from sklearn_risk._solvers.threads import in_parallel, numerics, stop_if_abandoned
 from sklearn_risk._typing import FloatArray
@@ -88,6 +90,23 @@ class Solver:
         """Return the ends of a path, or None if no feature tells anything."""
         strongest = strongest_alpha(task := Task(self.design(1.0), target))
         return (strongest, weakest_alpha(task, strongest)) if strongest > 0 else None
+
+    def joint_start(
+        self, targets: Sequence[Target], alpha: float, tol: float, budget: Budget
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """Return a start for classifiers, if finding it for all at once pays."""
+        if not joint_start.pays(design := self.design(alpha), targets):
+            return None
+        groups = np.array_split(
+            np.arange(len(targets)), -(-len(targets) // joint_start.GROUP)
+        )
+        thetas = [
+            joint_start.joint_start(
+                design, [targets[k] for k in group], alpha, tol, replace(budget)
+            )
+            for group in groups
+        ]
+        return design.to_user(np.vstack(thetas))
 
     def left_out_scores(
         self, target: Target, alpha: float, solution: Solution

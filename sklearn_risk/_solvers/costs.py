@@ -58,7 +58,7 @@ def sketch(layout: Layout, n_outputs: int) -> float:
 
 def class_sketch_rows(layout: Layout) -> float:
     """Each class curves on few rows, which a smaller sample covers."""
-    return max(5 * layout.n_columns, 500)
+    return max(6 * layout.n_columns, 500)
 
 
 def class_sketches(layout: Layout, n_outputs: int) -> float:

@@ -134,6 +134,12 @@ def _is_cold(progress: Progress) -> bool:
 
 def _has_long_rows(progress: Progress) -> bool:
     problem, layout = progress.problem, progress.problem.layout
+    if (
+        progress.is_warm
+        and problem.memory.shared.n_targets > 1
+        and not problem.is_rounded
+    ):
+        return False  # A joint start has left only a step or two.
     if not problem.rows.in_memory or layout.n_rows < 10 * layout.n_columns:
         return False
     if layout.is_sparse:

@@ -51,7 +51,7 @@ class _RankingRisk(Risk):
         at_scores = self.curvature(scores)
         return at_scores.value, at_scores.gradient
 
-    def without_drift(self, step: FloatArray, free: Array) -> FloatArray:
+    def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
         step[-1] = 0
         return step
 

@@ -183,7 +183,11 @@ def _moments(curved: Curved) -> tuple[FloatArray, FloatArray]:
 def _sampled_gram(
     block: Block, weights: FloatArray, share: float, single: bool
 ) -> FloatArray:
-    rows, chance = sample_rows(weights * block.lengths, share)
+    # Lengths only hint at leverage, so half of the picks ignore them.
+    lengths = block.lengths
+    rows, chance = sample_rows(
+        weights * (lengths + lengths.sum() / max(len(lengths), 1)), share
+    )
     return block.matrix.view_rows(rows).gram(weights[rows] / chance, single)
 
 

@@ -120,6 +120,8 @@ def _first_band(
     problem: Problem, progress: Progress, solve: Solve
 ) -> tuple[FloatArray, float]:
     band = problem.unit
+    if progress.is_warm and not problem.memory.forecast:
+        band = problem.memory.shared.band or band
     if progress.is_warm or progress.bound > 0.9 * progress.objective:
         return progress.theta, band / _SHRINK
     # From zero every hinge is within the band, so the first step is least squares.

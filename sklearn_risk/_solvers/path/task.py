@@ -116,10 +116,11 @@ class Task:
         progress = self.progress(problem, theta, tol, budget)
         progress.offer(theta, None if risk is None else risk + penalty(theta))
         if start is not None:
-            objective = problem.objective(start := penalty.project(start))
-            if objective <= progress.objective:
-                progress = self.progress(problem, start, tol, budget, is_warm=True)
-                progress.offer(start, objective)
+            warm = self.progress(problem, penalty.project(start), tol, budget, True)
+            if (
+                warm.objective if self.kind.is_kinked else warm.point.objective
+            ) <= progress.objective:
+                progress = warm
         if (
             penalty.degree == 1
             and not progress.is_warm
@@ -196,7 +197,7 @@ class Task:
             if objective <= progress.objective * (1 + 1e-12):
                 progress.prefer(empty, objective)
         if target.has_flats and self.layout.intercept:
-            centred = centre_intercept(problem, progress.theta, self.unit)
+            centred = centre_intercept(progress.scores(), progress.theta, self.unit)
             if centred is not progress.theta:
                 progress.prefer(centred, problem.objective(centred))
         theta, objective = progress.theta, progress.objective

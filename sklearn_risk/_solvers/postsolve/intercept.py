@@ -3,8 +3,6 @@
 import numpy as np
 
 from sklearn_risk._data.matrix.rows import Rows
-from sklearn_risk._solvers.problem.block import Block
-from sklearn_risk._solvers.problem.problem import Problem
 from sklearn_risk._solvers.problem.risks.base import Risk
 from sklearn_risk._typing import FloatArray
 
@@ -13,9 +11,10 @@ _PROBE = 1e-4
 _FAR = 1e9
 
 
-def centre_intercept(problem: Problem, theta: FloatArray, unit: float) -> FloatArray:
+def centre_intercept(
+    rows: Rows[tuple[Risk, FloatArray]], theta: FloatArray, unit: float
+) -> FloatArray:
     """Return theta with its intercept in the middle of the flat stretch around it."""
-    rows = problem.rows.map(_scored, theta)
     probes = [side * _PROBE * unit for side in (-1, 1)]
     inside = [shift for shift in probes if _is_flat(rows, shift)]
     if not inside:
@@ -42,10 +41,6 @@ def _end(rows: Rows[tuple[Risk, FloatArray]], inside: float, step: float) -> flo
 def _is_flat(rows: Rows[tuple[Risk, FloatArray]], shift: float) -> bool:
     slope, size = rows.sum(_slope, shift)
     return abs(slope) <= 1e-13 * size
-
-
-def _scored(block: Block, theta: FloatArray) -> tuple[Risk, FloatArray]:
-    return block.risk, block.matrix.dot(theta)
 
 
 def _slope(scored: tuple[Risk, FloatArray], shift: float) -> tuple[float, float]:

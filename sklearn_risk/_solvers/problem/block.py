@@ -10,9 +10,12 @@ from sklearn_risk._data.slices import row_slices
 from sklearn_risk._solvers.problem.risks.base import Risk
 from sklearn_risk._typing import Array, FloatArray
 
-# A block of dense rows stays in the cache between two products. Fewer rows would
-# leave the time to Python, and more would make large temporaries.
-_BLOCK_ENTRIES, _LEAST_ROWS, _MOST_ROWS = 2**19, 2**9, 2**15
+# A block of long rows stays in a core's own cache between two products. Short rows,
+# or several scores a row, come in larger blocks, or the time would go to Python; but
+# the temporaries must stay small.
+# So must a block's gradient.
+_LONG_ROW, _LONG_ENTRIES, _SHORT_ENTRIES = 200, 2**17, 2**19
+_MOST_ROWS, _ROWS_AN_OUTPUT, _LEAST_CUT = 2**15, 8, 2**20
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -53,8 +56,13 @@ class Block(NamedTuple):
     def cut(self) -> "list[Block]":
         """Cut a tall dense block into several; others stay whole."""
         n, m = self.matrix.n_rows, max(self.matrix.n_columns, 1)
-        step = min(max(_BLOCK_ENTRIES // m, _LEAST_ROWS), _MOST_ROWS)
-        if self.matrix.is_sparse or not self.risk.is_separable or n < 2 * max(m, step):
+        is_long = m >= _LONG_ROW and self.risk.n_outputs == 1
+        entries = _LONG_ENTRIES if is_long else _SHORT_ENTRIES
+        step = min(
+            max(entries // m, 64, _ROWS_AN_OUTPUT * self.risk.n_outputs), _MOST_ROWS
+        )
+        is_small = n < 2 * max(m, step) or (m >= _LONG_ROW and n * m < _LEAST_CUT)
+        if is_small or self.matrix.is_sparse or not self.risk.is_separable:
             return [self]
         slices = list(row_slices(n, 1, step))
         return list(map(self._of_rows, self.matrix.cut(slices), slices))

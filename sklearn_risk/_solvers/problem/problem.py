@@ -30,6 +30,8 @@ class Shared:
     """What all targets on the same weighted rows and columns can use."""
 
     n_targets: int = 1
+    # The band over which their joint start has rounded the kinks.
+    band: float | None = None
     gram: FloatArray | None = None
     # A quadratic penalty, and a root of the rows' inner products in its metric.
     row_basis: tuple[FloatArray, FloatArray] | None = None
@@ -121,7 +123,11 @@ class Problem:
         return Problem(rows, layout, self.kind, penalty, self.unit)
 
     def without_drift(self, step: FloatArray) -> FloatArray:
-        return self.kind.without_drift(step, self.penalty.free)
+        """Take out what the risk cannot see, where the penalty has no use for it."""
+        is_quadratic = self.penalty.quadratic is not None
+        return self.kind.without_drift(
+            step, slice(None) if is_quadratic else self.penalty.free
+        )
 
     def objective(self, theta: FloatArray) -> float:
         return self.rows.sum(_risk, theta) + self.penalty(theta)

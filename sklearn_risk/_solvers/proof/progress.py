@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from sklearn_risk._data.matrix.rows import Rows
 from sklearn_risk._solvers.linalg.line_search import OBJECTIVE_NOISE
+from sklearn_risk._solvers.problem.block import Block, Scored
 from sklearn_risk._solvers.problem.problem import Point, Problem
+from sklearn_risk._solvers.problem.risks.base import Risk
 from sklearn_risk._solvers.proof.duality import (
     DualPoint,
     Guess,
@@ -115,6 +117,12 @@ class Progress:
             self._point = self.problem.evaluate(self._theta)
             self._objective = self._point.objective
         return self._point
+
+    def scores(self) -> Rows[tuple[Risk, FloatArray]]:
+        """Return each block's risk and its scores at the best theta."""
+        if self._point is None:
+            return self.problem.rows.map(_risk_and_scores, self._theta)
+        return self._point.scored.map(_of_scored)
 
     @property
     def bound(self) -> float:
@@ -228,3 +236,11 @@ class Start(Estimate):
         # Where curvature jumps, a step may gain little far from the optimum.
         left = estimated_gap if self.problem.is_rounded else min(gain, estimated_gap)
         return super().wants_proof(0.0 if self._n_steps >= _START_STEPS else left, gain)
+
+
+def _risk_and_scores(block: Block, theta: FloatArray) -> tuple[Risk, FloatArray]:
+    return block.risk, block.matrix.dot(theta)
+
+
+def _of_scored(scored: Scored) -> tuple[Risk, FloatArray]:
+    return scored.block.risk, scored.scores

@@ -32,11 +32,20 @@ def _applies(problem: Problem) -> bool:
 
 def _run(progress: Progress, solve: Solve) -> None:
     problem = progress.problem
+    if problem.n_outputs > 1 and progress.theta[..., :-1].any():
+        progress.offer(problem.without_drift(progress.theta.copy()))
     has_systems = (
         problem.rows.in_memory and costs.direct_system(problem.layout) < math.inf
     )
     max_steps = _MAX_STEPS if has_systems and has_corners(problem.kind) else math.inf
-    descend(progress, NEWTON.name, _iterates(progress), max_steps)
+    if (
+        progress.is_warm
+        and problem.is_ridge
+        and progress.wants_proof(estimate_gap(problem, progress.point), math.inf)
+    ):
+        progress.certify_point(progress.point)
+    if not progress.converged:
+        descend(progress, NEWTON.name, _iterates(progress), max_steps)
 
 
 NEWTON = Method("Newton", _applies, _run)
@@ -62,7 +71,7 @@ def _iterates(progress: Progress) -> Iterator[Iterate]:
         gap = estimate_gap(problem, point) if is_gap_known else 0.0
         # Without a penalty on every feature, the gradient does not tell the gap.
         if not (is_gap_known and problem.is_ridge):
-            gap += abs(float(np.vdot(gradient, inverse.rough_solve(gradient))))
+            gap += abs(float(np.vdot(gradient, inverse.solve(gradient))))
         yield Iterate(point, gap)
 
 

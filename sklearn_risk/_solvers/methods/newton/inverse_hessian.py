@@ -18,7 +18,7 @@ from sklearn_risk._solvers.linalg.solvers import Operator
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._typing import FloatArray
 
-_N_PAIRS = 10
+_N_PAIRS = 12
 # In passes: an exact Hessian that is renewed at every step, in memory and on a cluster;
 # and a model that is worth having from the start.
 _CHEAP_HESSIAN, _CHEAP_ON_CLUSTER, _CHEAP_SKETCH = 2.5, 40.0, 4.0
@@ -34,6 +34,11 @@ class Fidelity(IntEnum):
     SKETCH = 1
     CLASS_SKETCHES = 2
     EXACT = 3
+
+
+# A model is out of date once the objective has fallen by this factor. A sketch that
+# classes share is rough even when new; their own follow the few rows that still curve.
+_MOVED = (math.inf, 1.3, 1.004, 1.03)
 
 
 class InverseHessian:
@@ -85,7 +90,6 @@ class InverseHessian:
         self.n_steps = 0
         self.made_at = math.inf
         self.solve: Operator = _identity
-        self.rough_solve: Operator = _identity
 
     @property
     def is_fresh(self) -> bool:
@@ -103,8 +107,9 @@ class InverseHessian:
         if self.keeps_sketch and age > 2:
             self.problem.memory.hessian = None
         cost = self.cost[self.model]
-        # A sketch that classes share is rough even when new, so renewing gains less.
-        change = 1.03 if self.problem.n_outputs == 1 else 1.3
+        change = (
+            _MOVED[self.model] if self.problem.n_outputs > 1 else _MOVED[Fidelity.EXACT]
+        )
         has_moved = self.made_at > change * point.objective
         is_due = self.made_at == math.inf or self.always_renews or self._is_iterative
         if self.model == Fidelity.EXACT or (self.model and has_moved):
@@ -112,6 +117,8 @@ class InverseHessian:
         better = min((model for model in self.cost if model > self.model), default=None)
         if better and age >= 3 and not (is_due and has_moved):
             price = self.cost[better]
+            if self.model == Fidelity.CLASS_SKETCHES and not self.systems.is_direct:
+                price *= 10  # Conjugate gradients would have a worse preconditioner.
             if self.n_steps > 2 + price / 3 and to_go > 6 + 1.5 * price:
                 self.model, is_due = better, True
         if is_due:
@@ -127,7 +134,7 @@ class InverseHessian:
     def _renew(self, point: Point) -> None:
         problem, memory = self.problem, self.problem.memory
         is_kept = self.keeps_sketch and self.n_steps == 1 and memory.hessian is not None
-        self.solve = self.rough_solve = _identity  # This frees the old model's memory.
+        self.solve = _identity  # This frees the old model's memory.
         if self.model == Fidelity.SKETCH:
             if not is_kept:
                 memory.hessian = Hessian.at(problem, point).sketch(self.n_samples)
@@ -142,7 +149,6 @@ class InverseHessian:
             self.solve = self.systems.solver(Hessian.at(problem, point), self.l2, rtol)
         else:
             self.solve = Hessian.at(problem, point).diagonal_solver(self.l2)
-        self.rough_solve = self.solve
         self.pairs.clear()
         self.gaps, self.made_at = self.gaps[-1:], point.objective
 
@@ -171,8 +177,8 @@ class InverseHessian:
             vector = daxpy(change.ravel(), vector, a=-shares[-1])
         # An old or exact model is right in most directions; do not shrink it for one.
         is_loose = self.model == Fidelity.DIAGONAL or self.problem.n_outputs > 1
-        scale = self.scale if is_loose else max(self.scale, 1.0)
-        vector = scale * self.solve(vector.reshape(gradient.shape)).ravel()
+        solved = self.problem.without_drift(self.solve(vector.reshape(gradient.shape)))
+        vector = (self.scale if is_loose else max(self.scale, 1.0)) * solved.ravel()
         for step, change, curvature in self.pairs:
             share = shares.pop() - np.vdot(change, vector) / curvature
             vector = daxpy(step.ravel(), vector, a=share)

@@ -13,7 +13,7 @@ from sklearn_risk._typing import Array, FloatArray
 
 @dataclass
 class Risk(ABC):
-    """The risk on one block of rows. Each array field has one value a row."""
+    """The risk on one block of rows. Each array field has the rows as its last axis."""
 
     weights: FloatArray
 
@@ -40,8 +40,8 @@ class Risk(ABC):
     @abstractmethod
     def curvature(self, scores: FloatArray) -> Curvature: ...
 
-    def without_drift(self, step: FloatArray, free: Array) -> FloatArray:
-        """Take out of a step in theta, in place, what changes neither term."""
+    def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
+        """Take out of a step on these columns, in place, what cannot change the risk."""
         return step
 
     def conjugate(self, dual: FloatArray) -> float:
@@ -60,12 +60,14 @@ class Risk(ABC):
         return {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
 
     def take(self, rows: Array | slice) -> Self:
-        return replace(self, **{k: v[rows] for k, v in self.by_row().items()})
+        return replace(self, **{k: v[..., rows] for k, v in self.by_row().items()})
 
     def followed_by(self, others: Sequence["Risk"]) -> Self:
         """Return the risk on these rows and then the others'."""
         parts = [self.by_row(), *(risk.by_row() for risk in others)]
-        joined = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+        joined = {
+            name: np.concatenate([p[name] for p in parts], -1) for name in parts[0]
+        }
         return replace(self, **joined)
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sklearn_risk._data.matrix import Matrix
 from sklearn_risk._data.slices import row_slices
@@ -41,7 +42,7 @@ class Curvature(ABC):
 
 @dataclass
 class DiagonalCurvature(Curvature):
-    """One number a row."""
+    """One number a score."""
 
     weights: FloatArray
 
@@ -52,6 +53,8 @@ class DiagonalCurvature(Curvature):
         return self.weights
 
     def hessian(self, matrix: Matrix) -> FloatArray:
+        if self.weights.ndim > 1:
+            return block_diag(*map(matrix.gram, self.weights))
         return matrix.gram(self.weights)
 
 

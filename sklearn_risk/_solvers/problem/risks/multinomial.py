@@ -23,8 +23,8 @@ class MultinomialRisk(Risk):
     def n_outputs(self) -> int:
         return self.n_classes
 
-    def without_drift(self, step: FloatArray, free: Array) -> FloatArray:
-        step[:, free] -= step[:, free].mean(0)
+    def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
+        step[:, columns] -= step[:, columns].mean(0)
         return step
 
     def _own(self) -> Array:

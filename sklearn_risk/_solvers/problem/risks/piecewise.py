@@ -26,6 +26,11 @@ class PiecewiseRisk(ScalarRisk):
     softness: FloatArray | float
 
     @property
+    def n_outputs(self) -> int:
+        """Several, if `signs` has a row for each of some independent targets."""
+        return len(self.signs) if self.signs.ndim > 1 else 1
+
+    @property
     def is_kinked(self) -> bool:
         return isinstance(self.softness, float) and self.softness == 0
 
@@ -54,7 +59,7 @@ class PiecewiseRisk(ScalarRisk):
         if not self.is_kinked:
             residuals -= slopes * (self.softness / 2)
         slopes *= self.weights
-        value = float(slopes @ residuals)
+        value = float(np.vdot(slopes, residuals))
         slopes *= self.signs
         return value, slopes
 
@@ -71,7 +76,8 @@ class PiecewiseRisk(ScalarRisk):
         return DiagonalCurvature(self.weights * is_curved / self.softness)
 
     def conjugate(self, dual: FloatArray) -> float:
-        return float(dual @ (self.positions + self.softness / 2 * dual / self.weights))
+        slack = self.softness / 2 * dual / self.weights
+        return float(np.vdot(dual, self.positions + slack))
 
     def rounded(self, band: FloatArray, anchor: FloatArray | float) -> "RoundedRisk":
         """Return the Moreau envelope about the slopes `anchor`, up to a constant.

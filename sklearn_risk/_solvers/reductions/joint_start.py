@@ -1,0 +1,79 @@
+"""A start for many targets on a large dense X, from one descent that serves them all.
+
+Reading such an X takes longer than multiplying it by a few vectors, so targets that
+share each pass pay for it once. A kink is rounded off, and is left to its own target.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_risk._data.matrix.rows import LocalRows
+from sklearn_risk._solvers.methods.newton.descent import NEWTON
+from sklearn_risk._solvers.problem.block import Block
+from sklearn_risk._solvers.problem.problem import Problem
+from sklearn_risk._solvers.problem.risks.piecewise import (
+    PiecewiseRisk,
+    has_corners,
+    piecewise,
+)
+from sklearn_risk._solvers.problem.targets import Target
+from sklearn_risk._solvers.proof.progress import Budget, Estimate, Progress, Start
+from sklearn_risk._solvers.reductions.design import Design
+from sklearn_risk._typing import FloatArray
+
+# X must be far beyond the cache, with rows that are long beside the work on each score.
+_LEAST_SIZE, _LEAST_COLUMNS = 2**23, 200
+# So many targets at a time: more would gain nothing on a pass, and take memory.
+GROUP = 13
+# The bands of a rounded hinge, each with the relative gain at which to leave it.
+_BANDS = (1.0, 0.05), (0.25, 0.002)
+
+
+def pays(design: Design, targets: Sequence[Target]) -> bool:
+    layout, kind, l2 = design.layout, targets[0].kind, design.penalty.quadratic
+    is_large = layout.size >= _LEAST_SIZE and 10 * layout.n_columns < layout.n_rows
+    is_dense = (
+        design.samples.in_memory
+        and not layout.is_sparse
+        and layout.n_columns >= _LEAST_COLUMNS
+    )
+    is_ridge = l2 is not None and not design.free.any()
+    return (
+        is_large
+        and is_dense
+        and is_ridge
+        and len(targets) > 2
+        and has_corners(kind)
+        and piecewise(kind).high == 0
+    )
+
+
+def joint_start(
+    design: Design, targets: Sequence[Target], alpha: float, tol: float, budget: Budget
+) -> FloatArray:
+    """Return a row of theta for each target."""
+    (sample,) = design.samples.collect()
+    kind = piecewise(targets[0].kind)
+    signs = np.array([piecewise(target.block(sample).risk).signs for target in targets])
+    risk = PiecewiseRisk(
+        sample.weights, signs, kind.low, kind.high, signs, kind.softness
+    )
+    theta = np.zeros((len(targets), design.layout.n_columns))
+
+    def descend(risk: PiecewiseRisk, kind: type[Progress], tol: float) -> FloatArray:
+        rows = LocalRows(Block(sample.matrix, risk, sample.lengths).cut())
+        problem = Problem(rows, design.layout, risk, design.penalty_at(alpha), 1.0)
+        NEWTON.run(progress := kind(problem, theta, tol, budget, 0.0), lambda _: None)
+        return progress.theta
+
+    if not kind.is_kinked:
+        # The easiest target has a small share of the objective, and needs its own gap.
+        return descend(risk, Estimate, tol / 20)
+    for band, gain in _BANDS:
+        theta = descend(
+            replace(risk, positions=signs * (1 + band), softness=2 * band), Start, gain
+        )
+    design.shared.band = band
+    return theta
