@@ -142,9 +142,8 @@ def _has_long_rows(progress: Progress) -> bool:
         return False  # A joint start has left only a step or two.
     if not problem.rows.in_memory or layout.n_rows < 10 * layout.n_columns:
         return False
-    if layout.is_sparse:
-        return problem.is_rounded and layout.n_columns >= _LONG_ROW
-    return layout.n_columns >= _LONG_ROW and problem.penalty.quadratic is not None
+    is_quadratic = problem.penalty.quadratic is not None
+    return layout.n_columns >= _LONG_ROW and is_quadratic and not layout.is_sparse
 
 
 def _has_many_columns(progress: Progress) -> bool:

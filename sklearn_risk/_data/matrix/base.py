@@ -27,6 +27,8 @@ class Matrix(ABC):
     """Features and an optional column of ones."""
 
     is_sparse = False
+    # Whether the Gram matrix, kept sparse, is not much larger than the matrix itself.
+    has_sparse_gram = False
 
     def __init__(self, X: Any, intercept: bool) -> None:
         self.X = X

@@ -12,6 +12,8 @@ from sklearn_risk._typing import Array, FloatArray
 
 # A row that is fuller than this goes into a Gram matrix faster through BLAS.
 _FULL_ROW = 0.15
+# The limit, in multiples of X, on an estimate that is usually several times too high.
+_GRAM_ENTRIES = 6
 
 
 class SparseMatrix(Matrix):
@@ -22,6 +24,12 @@ class SparseMatrix(Matrix):
     @property
     def is_stored_by_row(self) -> bool:
         return True
+
+    @cached_property
+    def has_sparse_gram(self) -> bool:  # type: ignore[override]
+        # A column meets no more others than there are, or than its rows hold.
+        met = np.bincount(self.X.indices) * (self.size / self.n_rows)
+        return bool(np.minimum(met, self.n_features).sum() < _GRAM_ENTRIES * self.size)
 
     @cached_property
     def _columns(self) -> Any:

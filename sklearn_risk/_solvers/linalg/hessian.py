@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.matrix.rows import LocalRows, Rows
@@ -23,6 +24,8 @@ _WIDE_GRAM = 100
 # On wide data most directions have no curvature but the penalty's. Scaling columns by
 # their whole spread would scatter that one eigenvalue, so only this share counts.
 _WIDE_SHARE = 0.01
+# A curvature under this share of the mean is slight.
+_SLIGHT = 0.1
 
 
 class Curved(NamedTuple):
@@ -71,6 +74,32 @@ class Hessian:
             "Raise alpha, or use multi_class='ovr'.",
         )
         return self._rows_for_grams.sum(_gram)
+
+    def sparse_product(self) -> Operator | None:
+        """Return a faster product, if few rows curve and their Gram matrix is sparse.
+
+        Rows of slight curvature are left out, but for a ridge that keeps it definite.
+        """
+        (matrix, risk, _), curvature = self.joined[0], self.joined[1].diagonal()
+        is_kept = (
+            curvature > _SLIGHT * curvature.sum() / risk.weights.sum() * risk.weights
+        )
+        kept, weights = matrix.take_rows(np.flatnonzero(is_kept)), curvature[is_kept]
+        if not (weights.size and matrix.has_sparse_gram):
+            return None
+        X, d, sums = kept.features(), kept.n_features, kept.rdot(weights)
+        gram = X.T.tocsr() @ (sparse.diags_array(weights) @ X)
+        diagonal = 1e-9 * weights.sum() * self.layout.mean_square
+
+        def product(theta: FloatArray) -> FloatArray:
+            image = diagonal * theta
+            image[:d] += gram @ theta[:d]
+            if matrix.intercept:
+                image[:d] += theta[-1] * sums[:d]
+                image[-1] += sums @ theta
+            return image
+
+        return product
 
     @cached_property
     def total(self) -> float:

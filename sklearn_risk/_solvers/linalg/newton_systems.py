@@ -8,11 +8,14 @@ from sklearn_risk._solvers.linalg.row_system import RowFactor, RowSystem
 from sklearn_risk._solvers.linalg.solvers import Cholesky, Operator, conjugate_gradients
 from sklearn_risk._solvers.problem.layout import Layout
 from sklearn_risk._solvers.problem.risks.base import Risk
+from sklearn_risk._solvers.problem.risks.piecewise import RoundedRisk
 from sklearn_risk._typing import FloatArray
 
 # What conjugate gradients tend to take, in passes, without and with a sketch.
 _PLAIN_CG, _SKETCHED_CG = 80, 30
 _MAX_CG_STEPS = 2000
+# With a sparse Gram matrix, iterations are cheap beside a Newton step.
+_BANDED_RTOL = 0.02
 _MAX_QR_ENTRIES = 2**20
 
 
@@ -34,6 +37,9 @@ class NewtonSystems:
         # On a cluster a pass costs mostly waiting, so the fewest passes win.
         is_cheap = self.passes <= iterative or not in_memory
         self.is_direct = is_cheap and self.passes < np.inf
+        self.is_banded = (
+            in_memory and layout.is_sparse and isinstance(kind, RoundedRisk)
+        )
         self._row_system: RowSystem | None = None
 
     def solver(self, hessian: Hessian, diagonal: FloatArray, rtol: float) -> Operator:
@@ -46,16 +52,24 @@ class NewtonSystems:
             precondition = sketch_solver(hessian.sketch(n_samples), floored)
         else:
             precondition = hessian.jacobi_solver(diagonal)
+        product = (self.is_banded and hessian.sparse_product()) or hessian
+        if product is not hessian:
+            rtol = min(rtol, _BANDED_RTOL)
         factored: list[Operator] = []
 
         def solve(right: FloatArray) -> FloatArray:
             if not factored:
                 solution, converged = conjugate_gradients(
-                    lambda x: hessian(x) + floored * x,
+                    lambda x: product(x) + floored * x,
                     right,
                     precondition,
                     rtol,
-                    int(min(self.passes, _MAX_CG_STEPS)),
+                    int(
+                        min(
+                            self.passes * (1 if product is hessian else 10),
+                            _MAX_CG_STEPS,
+                        )
+                    ),
                 )
                 if converged or self.passes == np.inf:
                     return solution

@@ -27,12 +27,15 @@ from sklearn_risk._solvers.reductions.working_rows import (
     Distances,
     Sided,
     finish_on_near_rows,
+    is_affordable,
     stretches,
     with_sides,
 )
 from sklearn_risk._typing import FloatArray
 
-_SHRINK, _ANCHORED_SHRINK = 4, 2
+_SHRINK, _ANCHORED_SHRINK = 4, 3
+# From a relative gap, the band that Newton's method can cope with in a few steps.
+_BAND_A_GAP = 30
 # No round is solved more roughly than to this share of the objective.
 _ROUGH = 0.01
 # If a narrower band keeps this share of the rows, they are tied on their kinks.
@@ -49,13 +52,23 @@ def _applies(problem: Problem) -> bool:
 
 
 def _run(progress: Progress, solve: Solve) -> None:
-    problem = replace(progress.problem, rows=progress.problem.rows.map(_with_lengths))
-    point, band = _shrink_band(problem, progress, solve)
-    enough = _ROUGH / 10
+    problem = progress.problem
+    point, enough = None, _ROUGH / 10
+    duals, gap = (
+        progress.dual and progress.dual.guess,
+        progress.gap / progress.objective,
+    )
+    if duals and gap < _ROUGH:
+        # Another method has all but found the multipliers.
+        band, enough = _BAND_A_GAP * gap * problem.unit, gap / 10
+        rounded = _on_rows(problem, duals.map(_anchored, band))
+        point = _settle(rounded, progress, solve, progress.theta, enough)
+    else:
+        point, band = _shrink_band(problem, progress, solve)
     while point is not None:
         risk, slackness = point.scored.sum(_risk_and_slackness)
         objective = progress.offer(point.theta, risk + problem.penalty(point.theta))
-        dual = progress.certify(point.scored.map(_guess))
+        dual = progress.certify(duals := point.scored.map(_guess))
         progress.step(MULTIPLIERS.name)
         if progress.done or band < _NARROWEST * problem.unit or enough < _FINEST:
             return
@@ -65,8 +78,8 @@ def _run(progress: Progress, solve: Solve) -> None:
         else:
             band /= _ANCHORED_SHRINK
         enough = min(enough, max(0.1 * slackness / objective, 0.01 * progress.tol))
-        rows = point.scored.map(_anchored, band, problem.unit)
-        point = _settle(_on_rows(problem, rows), progress, solve, point.theta, enough)
+        rounded = _on_rows(problem, duals.map(_anchored, band))
+        point = _settle(rounded, progress, solve, point.theta, enough)
 
 
 def _shrink_band(
@@ -78,6 +91,8 @@ def _shrink_band(
         problem.unit,
         bool(problem.penalty.pieces),
     )
+    problem = replace(problem, rows=problem.rows.map(_with_lengths))
+    can_finish &= is_affordable(2 * layout.n_columns, problem)
     few = costs.cheap_rows(layout, problem.rows.in_memory)
     theta, band = _first_band(problem, progress, solve)
     n_before, before = 2.0 * layout.n_rows * band / unit, None
@@ -91,7 +106,7 @@ def _shrink_band(
             is_tied or (n_band <= max(few, 3 * n_active) and band < unit)
         ):
             reach = distances.reach(1.2 * n_band + max(n_active, 50))
-            if can_finish := distances.is_affordable(reach, layout):
+            if can_finish := is_affordable(distances.count(reach), problem):
                 sharp = point.scored.map(_sharp_with_sides, reach, unit)
                 finish_on_near_rows(progress, sharp, theta, point.gradient, solve)
                 del sharp
@@ -152,14 +167,10 @@ def _on_rows(problem: Problem, rounded: Rows[Block]) -> Problem:
     )
 
 
-def _round(
-    block: Block, band: float, unit: float, anchor: FloatArray | None = None
-) -> Block:
+def _round(block: Block, band: float, unit: float) -> Block:
     risk, bands = piecewise(block.risk), np.minimum(band * stretches(block), unit)
     middle = (max(risk.low, -2) + min(risk.high, 2)) / 2
-    return block._replace(
-        risk=risk.rounded(bands, middle if anchor is None else anchor)
-    )
+    return block._replace(risk=risk.rounded(bands, middle))
 
 
 def _sharp(block: Block) -> Block:
@@ -167,13 +178,10 @@ def _sharp(block: Block) -> Block:
     return block._replace(risk=block.risk.sharp())
 
 
-def _anchored(scored: Scored, band: float, unit: float) -> Block:
-    return _round(
-        _sharp(scored.block),
-        band,
-        unit,
-        piecewise(scored.block.risk).slopes(scored.dual),
-    )
+def _anchored(guess: Guess, band: float) -> Block:
+    block, risk = guess.block, piecewise(guess.block.risk)
+    bands = np.full(len(guess.dual), band)
+    return block._replace(risk=risk.rounded(bands, risk.slopes(guess.dual)))
 
 
 def _risk_and_slackness(scored: Scored) -> tuple[float, float]:

@@ -33,11 +33,12 @@ class Reduction:
         tol: float | None = None,
         start: FloatArray | None = None,
         distance: float | None = None,
+        is_warm: bool | None = None,
     ) -> Progress:
         """Solve, by default from the best point to half the tolerance; then lift."""
         theta = self.reduce(outer.theta if start is None else start)
         inner = outer.on(
-            self.problem, theta, tol or outer.tol / 2, kind, None, distance
+            self.problem, theta, tol or outer.tol / 2, kind, is_warm, distance
         )
         solve(inner)
         self.lift_model(inner, outer)

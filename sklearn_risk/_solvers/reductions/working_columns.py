@@ -23,12 +23,12 @@ from sklearn_risk._typing import Array, FloatArray
 # sparse, or where each round is a whole interior-point solve.
 _LEAST_NEW, _LEAST_NEW_CHEAPLY = 20, 120
 # Columns whose gradient comes this near to their penalty are taken along, in a single
-# fit and on a path.
+# fit; and where they are cheap, or a path will need them.
 _SLACK, _PATH_SLACK = 0.1, 0.25
 # The copy may hold this share of X's bytes.
 _MOST_SHARE = 0.7
 # While columns are still missing, a round is solved to this share of the objective.
-_ROUGH = 0.003
+_ROUGH = 0.02
 _MAX_ROUNDS = 50
 
 
@@ -87,8 +87,15 @@ def _run(progress: Progress, solve: Solve) -> None:
         distance = progress.distance
         if is_kinked and gain < np.inf:
             distance = max(min(distance or np.inf, gain), 1e-3 * progress.objective)
+        is_warm = progress.is_warm or (was_exact and gain < np.inf and not is_kinked)
         narrow.solve(
-            progress, solve, Start if problem.is_rounded else kind, tol, theta, distance
+            progress,
+            solve,
+            Start if problem.is_rounded else kind,
+            tol,
+            theta,
+            distance,
+            is_warm,
         )
         theta, gain = narrow.theta, max(before - progress.objective, 0.0)
         memory.gradient = narrow.dual and narrow.dual.u
@@ -116,12 +123,16 @@ def _choose(problem: Problem, theta: FloatArray, u: FloatArray) -> tuple[Array, 
         if problem.kind.is_kinked and not memory.is_path:
             chosen[kept] = True  # Or the rounds of a linear programme could cycle.
     are_cheap = layout.is_sparse or problem.kind.is_kinked
+    # If nearly all of the last set has entered, the support is probably far larger.
+    n_chosen = int(np.count_nonzero(chosen))
+    is_full = memory.narrow is not None and n_chosen > 0.9 * len(memory.narrow[0])
     n_new = max(
-        int(np.count_nonzero(chosen)), _LEAST_NEW_CHEAPLY if are_cheap else _LEAST_NEW
+        n_chosen * (3 if is_full and layout.is_sparse else 1),
+        _LEAST_NEW_CHEAPLY if are_cheap else _LEAST_NEW,
     )
     is_complete = bool(np.count_nonzero(is_needed & ~chosen) <= n_new)
     if is_complete:
-        slack = _PATH_SLACK if memory.is_path or problem.kind.is_kinked else _SLACK
+        slack = _PATH_SLACK if memory.is_path or are_cheap else _SLACK
         violations = penalty.violations(theta, u / (1 - slack), layout.mean_square)
     (candidates,) = ((violations > 0) & ~chosen).nonzero()
     if len(candidates) > n_new:

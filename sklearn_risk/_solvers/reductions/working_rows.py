@@ -16,7 +16,6 @@ from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg.line_search import best_along
 from sklearn_risk._solvers.methods.base import Method, Solve
 from sklearn_risk._solvers.problem.block import Block, Scored, join_blocks
-from sklearn_risk._solvers.problem.layout import Layout
 from sklearn_risk._solvers.problem.problem import Problem
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners, piecewise
 from sklearn_risk._solvers.proof.duality import estimate_gap
@@ -25,6 +24,8 @@ from sklearn_risk._solvers.reductions.base import Reduction
 from sklearn_risk._typing import Array, FloatArray
 
 _MAX_ROUNDS = 6
+# In passes: beyond this for one factorisation, the method of multipliers does better.
+_DEAR_SYSTEM = 60
 # Distances are counted in bins: one for 0, then four to a factor of two.
 _BINS = np.append(0, 2.0 ** (np.arange(-160, 41) / 4))
 _LONGEST_STRETCH = 300
@@ -86,13 +87,18 @@ class Distances:
         position = np.searchsorted(self.counts, count)
         return float(_BINS[position]) if position < len(_BINS) - 1 else np.inf
 
-    def is_affordable(self, reach: float, layout: Layout) -> bool:
-        """Tell whether an exact method can take on the rows within this distance."""
-        n_rows = self.count(reach)
-        small = replace(
-            layout, n_rows=max(n_rows, 1), size=layout.size * n_rows // layout.n_rows
-        )
-        return n_rows <= costs.most_rows(layout) and costs.direct_system(small) < np.inf
+
+def is_affordable(n_rows: int, problem: Problem) -> bool:
+    """Tell whether an exact method should take on so many of the rows."""
+    layout, n_rows, most = (
+        problem.layout,
+        max(min(n_rows, problem.layout.n_rows), 1),
+        np.inf,
+    )
+    small = replace(layout, n_rows=n_rows, size=layout.size * n_rows // layout.n_rows)
+    if layout.is_sparse and problem.is_ridge and n_rows > layout.n_columns:
+        most = _DEAR_SYSTEM * costs.one_pass(layout)
+    return n_rows <= costs.most_rows(layout) and costs.direct_system(small) < most
 
 
 class NearRows(Reduction):
@@ -168,8 +174,8 @@ def _run_exactly(progress: Progress, solve: Solve) -> None:
         problem.layout, problem.rows.in_memory
     )
     distances = Distances(point.scored, problem.unit)
-    if distances.is_affordable(
-        reach := distances.reach(1.5 * n_rows + 50), problem.layout
+    if is_affordable(
+        distances.count(reach := distances.reach(1.5 * n_rows + 50)), problem
     ):
         sided = point.scored.map(with_sides, reach, problem.unit)
         finish_on_near_rows(progress, sided, point.theta, None, solve)

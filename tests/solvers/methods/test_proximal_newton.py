@@ -97,7 +97,8 @@ def test_with_columns(n_outputs, intercept, n_free, store):
             if n_outputs > 1:
                 x, _ = descent.minimise_softmax(sub.curvature, *model)
             else:
-                x, _ = descent.minimise(sub.curvature.weights, *model, 3)
+                descent.bend(sub.curvature.weights)
+                x, _ = descent.minimise(*model, 3)
         sub.assert_solved_by(x, share)
 
 

@@ -56,7 +56,8 @@ def _iterates(progress: Progress) -> Iterator[Iterate]:
     l2 = problem.penalty.quadratic
     assert l2 is not None
     inverse, gradient = InverseHessian(problem, l2), point.gradient + l2 * point.theta
-    is_gap_known = bool(l2.any()) and not problem.is_rounded
+    # Near a rounded kink that estimate is far too high, but the other needs a solve.
+    is_gap_known = bool(l2.any()) and (inverse.is_iterative or not problem.is_rounded)
     gap = estimate_gap(problem, point) if is_gap_known else point.objective
     while True:
         inverse.review(point, gap, progress.tol * point.objective)

@@ -96,7 +96,7 @@ class InverseHessian:
         return len(self.gaps) == 1
 
     @property
-    def _is_iterative(self) -> bool:
+    def is_iterative(self) -> bool:
         return self.model == Fidelity.EXACT and not self.systems.is_direct
 
     def review(self, point: Point, gap: float, goal: float) -> None:
@@ -111,7 +111,7 @@ class InverseHessian:
             _MOVED[self.model] if self.problem.n_outputs > 1 else _MOVED[Fidelity.EXACT]
         )
         has_moved = self.made_at > change * point.objective
-        is_due = self.made_at == math.inf or self.always_renews or self._is_iterative
+        is_due = self.made_at == math.inf or self.always_renews or self.is_iterative
         if self.model == Fidelity.EXACT or (self.model and has_moved):
             is_due |= age >= cost / 2 and to_go > 2 + cost
         better = min((model for model in self.cost if model > self.model), default=None)
@@ -162,7 +162,7 @@ class InverseHessian:
 
     def learn(self, step: FloatArray, change: FloatArray) -> None:
         """Take note of how the gradient changed over a step."""
-        if self.always_renews or self._is_iterative:
+        if self.always_renews or self.is_iterative:
             return
         if (curvature := float(np.vdot(step, change))) > 0:
             self.pairs.append((step, change, curvature))

@@ -136,10 +136,12 @@ def column_moments(
 
 @compiled
 def column_sweeps(
+    probe_data: FloatArray,
+    probe_indices: Array | None,
+    probe_indptr: Array,
     data: FloatArray,
     indices: Array | None,
     indptr: Array,
-    weighted: FloatArray,
     terms: FloatArray,
     pieces: FloatArray,
     x: FloatArray,
@@ -147,12 +149,11 @@ def column_sweeps(
     goal: float,
     max_sweeps: int,
 ) -> float:
-    """Do as `gram_sweeps` without the Gram matrix; the compressed rows are X's columns.
+    """Do as `gram_sweeps` for the Hessian ``probe @ B.T``, of two compressed matrices.
 
     Each column acts as if its mean had been subtracted, so the intercept follows it.
     ``terms[:, j]`` holds its gradient at the start, its curvature, its weighted sum
-    and its mean. `moved` is the change in the rows' scores without the
-    intercept, and last their weighted sum.
+    and its mean. `moved` is the change in x times B, and last times those sums.
     """
     gain, total, one = 0.0, moved[-1], np.uint64(1)
     for sweep in range(max_sweeps):
@@ -160,20 +161,20 @@ def column_sweeps(
         for j in range(len(x)):
             if x[j] == 0 and sweep % _FULL_SWEEP:
                 continue
-            start, end = indptr[j], indptr[j + 1]
+            start, end = probe_indptr[j], probe_indptr[j + 1]
             slope = terms[0, j] - terms[3, j] * total
-            if indices is None:
+            if probe_indices is None:
                 for i in range(end - start):
-                    slope += weighted[start + i] * moved[i]
+                    slope += probe_data[start + i] * moved[i]
             else:
                 # Two at a time, or the compiler would use slower vector gathers.
                 k, other = start, 0.0
                 while k + one < end:
-                    slope += weighted[k] * moved[indices[k]]
-                    other += weighted[k + one] * moved[indices[k + one]]
+                    slope += probe_data[k] * moved[probe_indices[k]]
+                    other += probe_data[k + one] * moved[probe_indices[k + one]]
                     k += one + one
                 if k < end:
-                    slope += weighted[k] * moved[indices[k]]
+                    slope += probe_data[k] * moved[probe_indices[k]]
                 slope += other
             pull, curvature = x[j] * terms[1, j] - slope, terms[1, j] + pieces[1, j]
             new = _minimiser(pull, curvature, pieces[0, j], pieces[2, j], pieces[3, j])
@@ -182,7 +183,8 @@ def column_sweeps(
                 x[j] = new
                 gain += change * change * curvature
                 total += change * terms[2, j]
-                for entry in range(end - start):
+                start = indptr[j]
+                for entry in range(indptr[j + 1] - start):
                     i = entry if indices is None else indices[start + entry]
                     moved[i] += change * data[start + entry]
         if gain <= goal and sweep % _FULL_SWEEP == 0:

@@ -22,12 +22,17 @@ from sklearn_risk._solvers.methods.proximal_newton.on_gram import (
 )
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._solvers.problem.risks.curvature import SoftmaxCurvature
+from sklearn_risk._solvers.problem.risks.piecewise import has_corners
 from sklearn_risk._typing import FloatArray
 
 # A Gram matrix is used at once if it costs at most this many passes over its columns;
 # or, where coordinate descent has no kernel for the penalty, that many.
 _CHEAP_GRAM, _CHEAP_FOR_GRADIENTS = 20, 300
 _MAX_ROUNDS = 3
+# Sparse columns are often redundant, and then a step takes so many factorisations.
+_SOLVES = 8
+# Where the risk may be flat, gradient steps assume this share of a typical curvature.
+_DAMPING = 0.01
 # Rows a column in a sketch, whose relative error is then a fifth.
 _SKETCH_ROWS = 25
 # After a step that gains more than this share, a sketch will do and an old Gram won't.
@@ -42,10 +47,13 @@ class QuadraticModel:
         self.one_pass = costs.one_pass(layout, K)
         self.price = costs.column_system(layout, K)
         limit = _CHEAP_GRAM if problem.penalty.pieces else _CHEAP_FOR_GRADIENTS
-        is_cheap = self.price <= limit * self.one_pass or not problem.rows.in_memory
+        solves = _SOLVES * costs.factor(K * layout.n_columns) * layout.is_sparse
+        is_cheap = (
+            self.price + solves <= limit * self.one_pass or not problem.rows.in_memory
+        )
         self.uses_gram = is_cheap and self.price < math.inf
         # Nanoseconds spent, by the cost model.
-        self.spent = 0.0
+        self.spent = self._last_gain = 0.0
         self._last: Point | None = None
         self._is_old = self._needs_exact = False
 
@@ -60,32 +68,50 @@ class QuadraticModel:
     def minimise(self, point: Point, gain: float) -> FloatArray:
         """Return the model's minimiser. `gain` is the last step's, relatively."""
         problem, pieces = self.problem, self.problem.penalty.pieces
+        start, accuracy = (point.gradient, point.theta), min(max(gain**0.5, 0.003), 0.2)
+        if not pieces or not (self.uses_gram or problem.rows.in_memory):
+            share = _DAMPING * min(gain, 1) * has_corners(problem.kind)
+            damping = (
+                share * point.objective / problem.unit**2 * problem.layout.mean_square
+            )
+            if self.uses_gram:
+                gram = self._gram(point, gain) + np.diag(
+                    np.tile(damping, problem.n_outputs)
+                )
+                return self._by_gradients_on_gram(gram, point, min(accuracy, 0.01))
+            hessian = Hessian.at(problem, point)
+            model = (lambda x: hessian(x) + damping * x), hessian.diagonal() + damping
+            return minimise_by_gradients(*model, *start, problem.penalty, accuracy)[0]
         if self.uses_gram:
             gram, accuracy = self._gram(point, gain), min(max(gain**2, 1e-6), 0.01)
-            if not pieces:
-                return self._by_gradients_on_gram(gram, point, max(accuracy, 1e-3))
-            theta, n_rounds = minimise_with_gram(
-                gram, point.gradient, point.theta, pieces, accuracy
-            )
+            theta, n_rounds = minimise_with_gram(gram, *start, pieces, accuracy)
             self.spent += self.price + 3 * n_rounds * costs.factor(len(gram))
             return theta
-        hessian, accuracy = Hessian.at(problem, point), min(max(gain**0.5, 0.003), 0.2)
-        start = point.gradient, point.theta
-        if not (pieces and problem.rows.in_memory):
-            model = hessian, hessian.diagonal(), *start, problem.penalty
-            return minimise_by_gradients(*model, accuracy)[0]
-        curvature = hessian.joined.curvature
+        # A sparse Gram matrix serves on for as long as the gains fall fast.
+        columns, is_fast = self._columns, gain < min(FAR, self._last_gain / 10)
+        self._is_old = (
+            columns.matrix.has_sparse_gram
+            and is_fast
+            and not (self._needs_exact or problem.is_rounded)
+        )
+        self._last_gain = gain
+        curvature = (
+            None if self._is_old else Hessian.at(problem, point).joined.curvature
+        )
         if isinstance(curvature, SoftmaxCurvature):
-            theta, n_rounds = self._columns.minimise_softmax(
-                curvature, *start, accuracy
-            )
+            theta, n_rounds = columns.minimise_softmax(curvature, *start, accuracy)
             n_rounds *= _MAX_ROUNDS
         else:
-            most = 1 if problem.is_rounded else _MAX_ROUNDS
-            theta, n_rounds = self._columns.minimise(
-                curvature.diagonal(), *start, accuracy, most
+            if curvature:
+                columns.bend(curvature.diagonal())
+            theta, n_rounds = columns.minimise(
+                *start, accuracy, 1 if problem.is_rounded else _MAX_ROUNDS
             )
-        spent = self.one_pass * (SWEEPS / 2 + n_rounds * CG_STEPS)
+        spent = (
+            self.one_pass
+            * (SWEEPS / 2 + n_rounds * CG_STEPS)
+            / (8 if columns.matrix.has_sparse_gram else 1)
+        )
         self.uses_gram = n_rounds > 1 and spent > 3 * self.price
         self.spent += spent
         return theta

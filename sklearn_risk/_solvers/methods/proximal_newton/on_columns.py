@@ -1,4 +1,4 @@
-"""Minimising a quadratic model plus a penalty in pieces, with no Gram matrix."""
+"""Minimising a quadratic model plus a penalty in pieces, with no dense Gram matrix."""
 
 from functools import partial
 
@@ -30,7 +30,7 @@ class ColumnDescent:
     def __init__(self, matrix: Matrix, pieces: Pieces, n_outputs: int) -> None:
         from sklearn_risk._data.compiled import compressed
 
-        self.intercept = matrix.intercept
+        self.matrix = matrix
         by_column = matrix.by_column(np.arange(matrix.n_features))
         if n_outputs > 1 and matrix.intercept:
             stack = (
@@ -43,60 +43,73 @@ class ColumnDescent:
         self.by_column, self.arrays = by_column, compressed(by_column)
         self.table = np.array([part[: by_column.shape[0]] for part in pieces])
 
+    def bend(self, curvature: FloatArray) -> None:
+        """Take the curvature, of one score a row, for the next models."""
+        from sklearn_risk._solvers.methods.proximal_newton import kernels
+
+        weights, columns = curvature + RIDGE * curvature.mean(), self.by_column
+        weighted, (sums, squares) = kernels.column_moments(*self.arrays, weights)
+        self.inverse = self.matrix.intercept / max(weights.sum(), 1e-200)
+        means = self.inverse * sums
+        diagonal = np.maximum(squares - means * sums, RIDGE * squares + 1e-200)
+        self.terms = np.array([0 * sums, diagonal, sums, means])
+        if not self.matrix.is_sparse:
+            self.factors = weighted.reshape(columns.shape), columns
+            return
+        probe = sparse.csr_array(
+            (weighted, columns.indices, columns.indptr), columns.shape
+        )
+        self.factors = probe, columns
+        if self.matrix.has_sparse_gram:
+            self.factors = (
+                sparse.eye_array(len(sums), format="csr"),
+                probe @ self.matrix.features(),
+            )
+
     def minimise(
-        self,
-        curvature: FloatArray,
-        gradient: FloatArray,
-        theta: FloatArray,
-        accuracy: float,
-        max_rounds: int,
+        self, gradient: FloatArray, theta: FloatArray, accuracy: float, max_rounds: int
     ) -> tuple[FloatArray, int]:
         """Return the minimiser for one score a row, and the number of CG solves.
 
         Coordinate descent finds the support, and conjugate gradients finish on it. The
         intercept is eliminated, which centres the columns.
         """
+        from sklearn_risk._data.compiled import compressed
         from sklearn_risk._solvers.methods.proximal_newton import kernels
 
-        d, weights = self.by_column.shape[0], curvature + RIDGE * curvature.mean()
-        weighted, (sums, squares) = kernels.column_moments(*self.arrays, weights)
-        inverse = self.intercept / max(weights.sum(), 1e-200)
-        means, intercept_step = inverse * sums, -inverse * gradient[-1]
-        diagonal = np.maximum(squares - means * sums, RIDGE * squares + 1e-200)
-        terms = np.array([gradient[:d] + sums * intercept_step, diagonal, sums, means])
-        x, moved, pieces = (
-            theta[:d].copy(),
-            np.zeros(len(weights) + 1),
-            Pieces(*self.table),
-        )
+        (slopes, _, sums, means), (d, width) = self.terms, self.factors[0].shape
+        intercept_step = -self.inverse * gradient[-1]
+        slopes[:] = gradient[:d] + sums * intercept_step
+        x, moved = theta[:d].copy(), np.zeros(width + 1)
+        matrices = *compressed(self.factors[0]), *compressed(self.factors[1])
         sweep = partial(
-            kernels.column_sweeps, *self.arrays, weighted, terms, self.table, x, moved
+            kernels.column_sweeps, *matrices, self.terms, self.table, x, moved
         )
         first, n_rounds = sweep(0.0, 1), 0
         goal, enough = accuracy**2 * first, max(accuracy, _ACCURACY) ** 2 * first
         while sweep(goal, SWEEPS) > enough and n_rounds < max_rounds:
-            active = np.flatnonzero(pieces.is_off_kinks(x))
-            columns, own = self.by_column[active], Pieces(*self.table[:, active])
-            centre, by_row = means[active], columns.T
-
-            def hessian(move: FloatArray) -> FloatArray:
-                scores = by_row @ move - centre @ move  # noqa: B023
-                return columns @ (weights * scores) + own.l2 * move  # noqa: B023
-
-            pull = (
-                terms[0, active] + columns @ (weights * moved[:-1]) - centre * moved[-1]
-            )
-            pull += own.gradient(values := x[active])
-            jacobi = 1 / (diagonal[active] + own.l2)
-            step, _ = conjugate_gradients(
-                hessian, -pull, jacobi.__mul__, _ACCURACY, CG_STEPS
-            )
-            x[active], _ = stopped_at_kinks(values, step, pull, hessian, own)
-            moved[:-1] += by_row @ (x[active] - values)
-            moved[-1] += sums[active] @ (x[active] - values)
+            self._descend_on_support(x, moved)
             n_rounds += 1
         shift = intercept_step - means @ (x - theta[:d])
         return np.concatenate([x, theta[d:] + shift]), n_rounds
+
+    def _descend_on_support(self, x: FloatArray, moved: FloatArray) -> None:
+        active = np.flatnonzero(Pieces(*self.table).is_off_kinks(x))
+        (slopes, diagonal, sums, means), values = self.terms[:, active], x[active]
+        probe, effect = self.factors[0][active], self.factors[1][active].T
+        own = Pieces(*self.table[:, active])
+
+        def hessian(move: FloatArray) -> FloatArray:
+            return probe @ (effect @ move) - sums * (means @ move) + own.l2 * move
+
+        pull = slopes + probe @ moved[:-1] - means * moved[-1] + own.gradient(values)
+        jacobi = 1 / (diagonal + own.l2)
+        step, _ = conjugate_gradients(
+            hessian, -pull, jacobi.__mul__, _ACCURACY, CG_STEPS
+        )
+        x[active], _ = stopped_at_kinks(values, step, pull, hessian, own)
+        moved[:-1] += effect @ (x[active] - values)
+        moved[-1] += sums @ (x[active] - values)
 
     def minimise_softmax(
         self,
