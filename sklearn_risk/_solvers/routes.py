@@ -44,8 +44,6 @@ _PIVOT_COLUMNS, _PIVOT_ENTRIES = 300, 2**20
 _SHARP = 0.03
 # From this many entries a row on, skipping rows saves more than choosing them costs.
 _LONG_ROW = 200
-# A Gram matrix on all columns that costs under so many passes needs no working set.
-_CHEAP_GRAM = 6
 
 
 def _always(progress: Progress) -> bool:
@@ -100,7 +98,10 @@ def _is_well_conditioned(progress: Progress) -> bool:
     hardness /= problem.unit
     if _is_tall(progress) and not layout.is_sparse:
         # Far beyond the cache, visiting rows at random is too slow.
-        if layout.size > costs.MAX_ENTRIES:
+        if (
+            layout.size
+            > costs.MAX_ENTRIES * problem.rows.collect()[0].matrix.itemsize / 4
+        ):
             return False
         return hardness < (0.3 if _is_warm_and_narrow(progress) else max(m / 20, 0.5))
     if _is_warm_and_narrow(progress):
@@ -152,8 +153,7 @@ def _has_many_columns(progress: Progress) -> bool:
         progress.problem.layout,
         progress.problem.n_outputs,
     )
-    cheap = max(_CHEAP_GRAM * costs.one_pass(layout, K), 5 * costs.OVERHEAD)
-    return problem.kind.is_kinked or costs.column_system(layout, K) > cheap
+    return problem.kind.is_kinked or costs.column_system(layout, K) > 8 * costs.OVERHEAD
 
 
 def _can_pivot(progress: Progress) -> bool:

@@ -12,28 +12,46 @@ from sklearn_risk._typing import Array, FloatArray
 
 # A row that is fuller than this goes into a Gram matrix faster through BLAS.
 _FULL_ROW = 0.15
+# With so many rows a column, methods go by rows even on a few of the columns.
+_TALL = 10
 # The limit, in multiples of X, on an estimate that is usually several times too high.
 _GRAM_ENTRIES = 6
 
 
 class SparseMatrix(Matrix):
-    """A float64 CSR array with sorted indices and no duplicate entries."""
+    """A float64 CSR or CSC array with sorted indices and no duplicate entries."""
 
     is_sparse = True
 
     @property
     def is_stored_by_row(self) -> bool:
-        return True
+        return self.X.format == "csr"
 
     @cached_property
     def has_sparse_gram(self) -> bool:  # type: ignore[override]
         # A column meets no more others than there are, or than its rows hold.
-        met = np.bincount(self.X.indices) * (self.size / self.n_rows)
+        met = np.bincount(self.features().indices) * (self.size / self.n_rows)
         return bool(np.minimum(met, self.n_features).sum() < _GRAM_ENTRIES * self.size)
 
     @cached_property
     def _columns(self) -> Any:
         return self.X.T.tocsr()
+
+    @cached_property
+    def _compressed_columns(self) -> tuple[Array, Array | None, Array]:
+        from sklearn_risk._data.compiled import compressed
+
+        return compressed(self._columns)
+
+    @cached_property
+    def _rows_stored(self) -> Any:
+        return self.X.tocsr()
+
+    def copy_columns(self, columns: Array) -> Matrix:
+        if self.n_rows > _TALL * self.n_features:
+            return self.take_columns(columns)
+        features = columns[columns < self.n_features]
+        return SparseMatrix(self.by_column(features).T, len(features) < len(columns))
 
     def by_column(self, features: Array) -> Any:
         is_all = len(features) == self.n_features
@@ -41,28 +59,35 @@ class SparseMatrix(Matrix):
 
     @cached_property
     def _squared(self) -> Any:
-        return self._with_data(np.square(self.X.data))
+        return self._with_data(np.square(self.features().data))
 
     def _with_data(self, data: FloatArray) -> Any:
-        return sparse.csr_array((data, self.X.indices, self.X.indptr), self.X.shape)
+        X = self.features()
+        return sparse.csr_array((data, X.indices, X.indptr), X.shape)
 
     def features(self) -> Any:
-        return self.X
+        return self._rows_stored
 
     def _dot(self, coef: FloatArray) -> FloatArray:
-        from sklearn_risk._data.matrix.kernels import row_products
-
         if coef.ndim > 1:
             return np.ascontiguousarray((self.X @ coef.T).T)
-        return row_products(*self.compressed_rows, np.ascontiguousarray(coef))
+        return self._product(coef, self.is_stored_by_row, self.n_rows)
 
     def _rdot(self, values: FloatArray) -> FloatArray:
-        from sklearn_risk._data.matrix.kernels import add_rows
-
         if values.ndim > 1:
             return np.ascontiguousarray((self.X.T @ values.T).T)
-        sums = np.zeros(self.n_features)
-        add_rows(*self.compressed_rows, np.ascontiguousarray(values), sums)
+        return self._product(values, not self.is_stored_by_row, self.n_features)
+
+    def _product(self, vector: FloatArray, is_along: bool, length: int) -> FloatArray:
+        """Multiply along the stored lines, or add them up."""
+        from sklearn_risk._data.matrix.kernels import add_rows, row_products
+
+        lines = (
+            self.compressed_rows if self.is_stored_by_row else self._compressed_columns
+        )
+        if is_along:
+            return row_products(*lines, np.ascontiguousarray(vector))
+        add_rows(*lines, np.ascontiguousarray(vector), sums := np.zeros(length))
         return sums
 
     def _squares(self, weights: FloatArray) -> FloatArray:
@@ -78,7 +103,7 @@ class SparseMatrix(Matrix):
         return sums, self.squares(weights), None
 
     def gram(self, weights: FloatArray, single: bool = False) -> FloatArray:
-        gram = _gram(self.X, weights, self.n_columns)
+        gram = _gram(self.features(), weights, self.n_columns)
         if self.intercept:
             gram[-1] = gram[:, -1] = self.rdot(weights)
         return gram
@@ -95,7 +120,8 @@ class SparseMatrix(Matrix):
         return self.X.min(0).toarray().ravel(), self.X.max(0).toarray().ravel()
 
     def rescaled(self, multiplier: FloatArray, offset: FloatArray) -> Matrix:
-        X = self._with_data(self.X.data * multiplier[self.X.indices])
+        X = self.features()
+        X = self._with_data(X.data * multiplier[X.indices])
         if offset.any():
             ones = sparse.csr_array(np.ones((self.n_rows, 1)))
             X = (X - ones @ sparse.csr_array(offset[None])).sorted_indices()

@@ -160,7 +160,9 @@ class Task:
 
     def _simplest(self, penalty: Penalty) -> tuple[FloatArray, float | None]:
         """Return the model to start from and to prefer in a tie; its risk, if known."""
-        if (penalty.degree == 1 or self.kind.is_kinked) and penalty.scale.any():
+        if (penalty.degree == 1 or self.kind.is_kinked) and penalty.n_unpenalised < len(
+            penalty.scale
+        ):
             return self.empty_model
         return self.start, None if self.is_shifted else self.constant_risk
 
@@ -171,9 +173,7 @@ class Task:
             progress.problem.penalty,
         )
         solve(progress)
-        n_unpenalised = (
-            len(penalty.scale) - np.count_nonzero(penalty.scale) - self.layout.intercept
-        )
+        n_unpenalised = penalty.n_unpenalised - self.layout.intercept
         if (
             n_unpenalised
             and target.has_flats

@@ -44,6 +44,10 @@ class Layout:
         )
 
     @cached_property
+    def largest_size(self) -> float:
+        return self.typical_size.max()
+
+    @cached_property
     def centre(self) -> FloatArray:
         """What to subtract from each column so that the intercept is apart from it."""
         centre = self.mean * self.intercept

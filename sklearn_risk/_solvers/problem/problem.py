@@ -4,8 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from sklearn_risk._data.matrix.rows import LocalRows, Rows
 from sklearn_risk._solvers.problem.block import Block, Scored, join_blocks
 from sklearn_risk._solvers.problem.layout import Layout
@@ -33,6 +31,8 @@ class Shared:
     # The band over which their joint start has rounded the kinks.
     band: float | None = None
     gram: FloatArray | None = None
+    # The rows' squared lengths in the metric of a quadratic penalty, up to a factor.
+    row_squares: FloatArray | None = None
     # A quadratic penalty, and a root of the rows' inner products in its metric.
     row_basis: tuple[FloatArray, FloatArray] | None = None
 
@@ -81,10 +81,8 @@ class Problem:
     @property
     def is_ridge(self) -> bool:
         """Whether the penalty is quadratic, and leaves only the intercept free."""
-        l2 = self.penalty.quadratic
-        return (
-            l2 is not None and len(l2) - np.count_nonzero(l2) == self.layout.intercept
-        )
+        is_quadratic = self.penalty.quadratic is not None
+        return is_quadratic and self.penalty.n_unpenalised == self.layout.intercept
 
     @cached_property
     def block(self) -> Block:

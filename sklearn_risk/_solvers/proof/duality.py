@@ -95,7 +95,7 @@ def estimate_gap(problem: Problem, point: Point) -> float:
     noise = _ROUNDING * min(point.risk, abs(point.risk) ** 0.5) * layout.typical_size
     if (l2 := penalty.quadratic) is not None:
         excess = np.maximum(np.abs(u + l2 * point.theta) - noise, 0)
-        return float(np.vdot(excess, excess / np.where(l2 > 0, l2, np.inf))) / 2
+        return float(np.vdot(excess, excess * penalty.inverse_l2)) / 2
     u[..., penalty.equalities(point.theta)] = 0
     risk_part = point.risk - np.vdot(u, point.theta)
     u -= _beyond(u, penalty.threshold, noise)

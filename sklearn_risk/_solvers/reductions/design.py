@@ -43,13 +43,17 @@ class Design:
         self.n_features, self.shared = len(penalty.scale), Shared()
         # The features that the solvers see, if not all.
         self.used: Array | slice = slice(None)
-        if samples.in_memory and (compact := _without_empty_columns(samples, penalty)):
-            samples, self.used = compact
-            penalty = penalty.take(compact[1])
-        self.samples, self.free = samples, penalty.free
-        free = self.free
-        self.multiplier, self.offset = np.ones(len(free)), np.zeros(len(free))
+        self.samples = samples
         self._measure()
+        is_hollow = (
+            np.count_nonzero(self.layout.mean_square) < _MOSTLY_USED * self.n_features
+        )
+        if is_hollow and self.layout.is_sparse:
+            self.samples, self.used = _without_empty_columns(samples, penalty)
+            samples, penalty = self.samples, penalty.take(self.used)
+            self._measure()
+        self.free = free = penalty.free
+        self.multiplier, self.offset = np.ones(len(free)), np.zeros(len(free))
         is_large = ~(self.layout.mean_square[: len(free)] < _LARGE_SQUARE)
         if free.any() or self._is_extreme():
             self._rescale(samples)
@@ -164,16 +168,13 @@ class Design:
 
 def _without_empty_columns(
     samples: Rows[Sample], penalty: Penalty
-) -> tuple[Rows[Sample], Array] | None:
-    """Return sparse rows on the features that matter, if many do not; and those."""
+) -> tuple[Rows[Sample], Array]:
+    """Return sparse rows on the features that matter, and those features."""
     (sample,) = samples.collect()
-    if not sample.matrix.is_sparse:
-        return None
     X, (n, d) = sample.matrix.features(), sample.matrix.X.shape
     is_used = penalty.project(np.zeros(d)) != 0
     is_used[X.indices] = is_used[0] = True
-    if len(used := np.flatnonzero(is_used)) > _MOSTLY_USED * d:
-        return None
+    used = np.flatnonzero(is_used)
     positions = np.empty(d, X.indices.dtype)
     positions[used] = np.arange(len(used))
     X = sparse.csr_array((X.data, positions[X.indices], X.indptr), (n, len(used)))

@@ -12,6 +12,9 @@ from sklearn_risk._solvers.reductions.base import Reduction
 
 def relaxed(progress: Progress) -> Penalty:
     problem = progress.problem
+    least = problem.penalty.least_scale * problem.unit / problem.layout.largest_size
+    if least * least > progress.zero:
+        return problem.penalty
     return problem.penalty.relaxed(
         problem.unit / problem.layout.typical_size, progress.zero / 100
     )

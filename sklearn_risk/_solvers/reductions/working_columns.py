@@ -25,10 +25,12 @@ _LEAST_NEW, _LEAST_NEW_CHEAPLY = 20, 120
 # Columns whose gradient comes this near to their penalty are taken along, in a single
 # fit; and where they are cheap, or a path will need them.
 _SLACK, _PATH_SLACK = 0.1, 0.25
-# The copy may hold this share of X's bytes.
-_MOST_SHARE = 0.7
-# While columns are still missing, a round is solved to this share of the objective.
-_ROUGH = 0.02
+# The copy may hold this share of X's bytes; of short rows less, as the numbers that a
+# fit keeps for each row weigh more beside them.
+_MOST_SHARE, _SHORT_ROW = 0.7, 100
+# A round stops at this relative gain while columns are missing; and at that one before
+# the last, as sparse columns often come in late.
+_ROUGH, _NEARLY = 0.1, 0.003
 _MAX_ROUNDS = 50
 
 
@@ -68,6 +70,7 @@ def _applies(problem: Problem) -> bool:
 def _run(progress: Progress, solve: Solve) -> None:
     problem, memory, theta = progress.problem, progress.problem.memory, progress.theta
     is_kinked, was_exact, gain = problem.kind.is_kinked, False, np.inf
+    was_complete = False
     for _ in range(_MAX_ROUNDS):
         if memory.gradient is None:
             memory.gradient = problem.evaluate(theta).gradient
@@ -77,17 +80,19 @@ def _run(progress: Progress, solve: Solve) -> None:
             return
         if not _pays(problem, columns):
             return
-        was_exact = is_complete or is_kinked
-        kind, tol = (
-            (Estimate, progress.tol / 2)
-            if was_exact
-            else (Start, max(_ROUGH, progress.tol))
-        )
+        is_near = progress.is_warm or was_complete or not problem.layout.is_sparse
+        was_exact = is_kinked or (is_complete and is_near)
+        kind, tol = Start, max(_NEARLY if is_complete else _ROUGH, progress.tol)
+        if was_exact:
+            kind, tol = Estimate, progress.tol / 2
+        was_complete = is_complete
         before, narrow = progress.known_objective, SomeColumns(problem, columns)
         distance = progress.distance
         if is_kinked and gain < np.inf:
             distance = max(min(distance or np.inf, gain), 1e-3 * progress.objective)
-        is_warm = progress.is_warm or (was_exact and gain < np.inf and not is_kinked)
+        is_warm = progress.is_warm or (
+            was_exact and gain < _ROUGH * before and not is_kinked
+        )
         narrow.solve(
             progress,
             solve,
@@ -125,9 +130,9 @@ def _choose(problem: Problem, theta: FloatArray, u: FloatArray) -> tuple[Array, 
     are_cheap = layout.is_sparse or problem.kind.is_kinked
     # If nearly all of the last set has entered, the support is probably far larger.
     n_chosen = int(np.count_nonzero(chosen))
-    is_full = memory.narrow is not None and n_chosen > 0.9 * len(memory.narrow[0])
+    is_full = memory.narrow is not None and n_chosen > 0.8 * len(memory.narrow[0])
     n_new = max(
-        n_chosen * (3 if is_full and layout.is_sparse else 1),
+        n_chosen * (3 if is_full else 1),
         _LEAST_NEW_CHEAPLY if are_cheap else _LEAST_NEW,
     )
     is_complete = bool(np.count_nonzero(is_needed & ~chosen) <= n_new)
@@ -153,6 +158,7 @@ def _pays(problem: Problem, columns: Array) -> bool:
         and layout.size > costs.MAX_ENTRIES
     ):
         share *= 8 / problem.rows.collect()[0].matrix.itemsize  # The copy is float64.
+        share *= 4 if layout.n_columns < _SHORT_ROW else 1
     if problem.kind.is_kinked:
         # A few rounds are needed, so each must be several times cheaper.
         on_all = costs.direct_system(layout) + 4 * costs.one_pass(layout)

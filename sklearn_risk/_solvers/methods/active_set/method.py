@@ -32,9 +32,12 @@ def _run(progress: Progress, solve: Solve) -> None:
     from sklearn_risk._solvers.methods.active_set.kernels import pivot
 
     problem, start = progress.problem, progress.theta
-    block, layout, l2 = problem.block, problem.layout, problem.penalty.quadratic
-    assert l2 is not None
-    kinks, inverse_l2 = kinks_of(block.risk), 1 / np.where(l2 > 0, l2, np.inf)
+    block, layout, inverse_l2 = (
+        problem.block,
+        problem.layout,
+        problem.penalty.inverse_l2,
+    )
+    kinks = kinks_of(block.risk)
     # In these units the penalty is half the squared norm.
     scale = np.sqrt(inverse_l2)
     if layout.intercept:
@@ -45,7 +48,7 @@ def _run(progress: Progress, solve: Solve) -> None:
     n, m = Z.shape
     dual = np.where(residuals > 0, kinks.high, kinks.low)
     point = start / scale
-    gradient = dual @ Z + point * (l2 > 0)
+    gradient = dual @ Z + point * (inverse_l2 > 0)
     on_kink = np.flatnonzero(np.abs(residuals) < 1e-9 * problem.unit)
     rows = np.array([residuals, dual, kinks.low, kinks.high, *np.zeros((3, n))])
     work = np.zeros((3, m)), np.zeros((2, m, m)), np.zeros(m, int), np.zeros(n, int)

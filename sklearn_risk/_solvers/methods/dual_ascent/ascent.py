@@ -15,7 +15,6 @@ from sklearn_risk._solvers.methods.crossover import cross_over
 from sklearn_risk._solvers.methods.dual_ascent.states import (
     ScalarAscent,
     SoftmaxAscent,
-    inverse_l2,
 )
 from sklearn_risk._solvers.problem.problem import Problem
 from sklearn_risk._solvers.problem.risks.piecewise import PiecewiseRisk, kinks_of
@@ -33,7 +32,7 @@ NEAR = 0.02
 def difficulty(problem: Problem) -> float:
     """Return about how many sweeps the worst-conditioned data of this size need."""
     layout = problem.layout
-    return float(layout.mean_square @ inverse_l2(problem)) / layout.n_rows
+    return float(layout.mean_square @ problem.penalty.inverse_l2) / layout.n_rows
 
 
 def _applies(problem: Problem) -> bool:

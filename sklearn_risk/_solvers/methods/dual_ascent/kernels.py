@@ -9,7 +9,10 @@ from sklearn_risk._typing import Array, FloatArray
 
 # Over-relaxation. Any stride under 2 ascends, and the slower the ascent, the more a
 # long one gains; so it grows from sweep to sweep.
-_FIRST_STRIDE, _LAST_STRIDE, _STRIDE_GROWTH = 1.1, 1.6, 0.12
+_FIRST_STRIDE, _LAST_STRIDE, _STRIDE_GROWTH = 1.3, 1.55, 0.12
+# A row at a limit is set aside if it is this share of the worst violation from leaving
+# it. All are recalled once the others' gap has fallen by this factor.
+_SET_ASIDE, _RECALL = 0.25, 1e-3
 # Knuth's linear congruential generator, which shuffles the same way in every fit.
 _LCG_FACTOR = np.uint64(6364136223846793005)
 _LCG_INCREMENT = np.uint64(1442695040888963407)
@@ -172,8 +175,8 @@ def scalar_sweeps(
         stride += _STRIDE_GROWTH * (_LAST_STRIDE - stride)
         if is_full:
             full_gap = gap
-        active, threshold = kept, worst
-        if kept == 0 or gap < 0.001 * full_gap:
+        active, threshold = kept, _SET_ASIDE * worst
+        if kept == 0 or gap < _RECALL * full_gap:
             active = n
     state[0], state[1], state[2] = intercept, total, value
     return work

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, log_softmax
 
-from sklearn_risk._solvers.problem.problem import Problem
 from sklearn_risk._solvers.problem.risks.base import ScalarRisk
 from sklearn_risk._solvers.problem.risks.multinomial import MultinomialRisk
 from sklearn_risk._solvers.problem.risks.piecewise import kinks_of
@@ -14,23 +13,20 @@ from sklearn_risk._typing import FloatArray
 from sklearn_risk.losses._named import LN2
 
 # The intercept acts as a feature with this share of an average row's squared length.
-_INTERCEPT_SHARE = 0.1
+_INTERCEPT_SHARE = 0.03
 # A cold start is at this margin, where the logistic loss has next to no slope.
 _SURE = 30.0
-
-
-def inverse_l2(problem: Problem) -> FloatArray:
-    l2 = problem.penalty.quadratic
-    assert l2 is not None
-    return 1 / np.where(l2 > 0, l2, np.inf)
 
 
 class _Ascent:
     def __init__(self, progress: Progress) -> None:
         problem = progress.problem
         self.matrix, self.risk, _ = problem.block
-        self.inverse = inverse_l2(problem)[: self.matrix.n_features]
-        self.curvature = self.matrix.row_squares(self.inverse)
+        self.inverse = problem.penalty.inverse_l2[: self.matrix.n_features]
+        shared = problem.memory.shared
+        if shared.row_squares is None:
+            shared.row_squares = self.matrix.row_squares(self.inverse / self.inverse[0])
+        self.curvature = shared.row_squares * self.inverse[0]
         self.stiffness = (
             self.matrix.intercept * _INTERCEPT_SHARE * float(self.curvature.mean())
         )

@@ -14,6 +14,7 @@ from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
 from sklearn_risk._solvers.methods.proximal_newton.on_columns import (
     CG_STEPS,
     SWEEPS,
+    TALL,
     ColumnDescent,
 )
 from sklearn_risk._solvers.methods.proximal_newton.on_gram import (
@@ -47,6 +48,12 @@ class QuadraticModel:
         self.one_pass = costs.one_pass(layout, K)
         self.price = costs.column_system(layout, K)
         limit = _CHEAP_GRAM if problem.penalty.pieces else _CHEAP_FOR_GRADIENTS
+        if (
+            layout.is_sparse
+            and problem.penalty.pieces
+            and layout.n_rows < 5 * TALL * layout.n_columns
+        ):
+            limit = 0
         solves = _SOLVES * costs.factor(K * layout.n_columns) * layout.is_sparse
         is_cheap = (
             self.price + solves <= limit * self.one_pass or not problem.rows.in_memory
@@ -90,7 +97,7 @@ class QuadraticModel:
         # A sparse Gram matrix serves on for as long as the gains fall fast.
         columns, is_fast = self._columns, gain < min(FAR, self._last_gain / 10)
         self._is_old = (
-            columns.matrix.has_sparse_gram
+            columns.has_sparse_gram
             and is_fast
             and not (self._needs_exact or problem.is_rounded)
         )
@@ -110,7 +117,7 @@ class QuadraticModel:
         spent = (
             self.one_pass
             * (SWEEPS / 2 + n_rounds * CG_STEPS)
-            / (8 if columns.matrix.has_sparse_gram else 1)
+            / (8 if columns.has_sparse_gram else 1)
         )
         self.uses_gram = n_rounds > 1 and spent > 3 * self.price
         self.spent += spent
@@ -133,7 +140,8 @@ class QuadraticModel:
         is_far = gain > FAR or problem.is_rounded
         if self._needs_exact:
             gram, is_far = None, False
-        passes = self.price / self.one_pass if problem.rows.in_memory else 0
+        step = self.one_pass + 4 * costs.OVERHEAD
+        passes = self.price / step if problem.rows.in_memory else 0
         memory.wasted_steps += last is not None
         self._is_old = (
             gram is not None and not is_far and memory.wasted_steps < passes - 1

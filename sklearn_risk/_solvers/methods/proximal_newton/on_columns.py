@@ -20,6 +20,8 @@ _ACCURACY = 0.03
 # In one round.
 SWEEPS, CG_STEPS = 21, 100
 _SOFTMAX_SWEEPS = 101
+# With so many rows a column, sparse columns have more entries than their Gram matrix.
+TALL = 40
 # Zeros whose gradient is below this share of their threshold stay zero for a step.
 _FAR_FROM_ENTERING = 0.8
 
@@ -42,6 +44,8 @@ class ColumnDescent:
             )
         self.by_column, self.arrays = by_column, compressed(by_column)
         self.table = np.array([part[: by_column.shape[0]] for part in pieces])
+        is_tall = matrix.n_rows >= TALL * matrix.n_columns and n_outputs == 1
+        self.has_sparse_gram = is_tall and matrix.has_sparse_gram
 
     def bend(self, curvature: FloatArray) -> None:
         """Take the curvature, of one score a row, for the next models."""
@@ -60,7 +64,7 @@ class ColumnDescent:
             (weighted, columns.indices, columns.indptr), columns.shape
         )
         self.factors = probe, columns
-        if self.matrix.has_sparse_gram:
+        if self.has_sparse_gram:
             self.factors = (
                 sparse.eye_array(len(sums), format="csr"),
                 probe @ self.matrix.features(),

@@ -96,6 +96,14 @@ class Penalty(ABC):
         """The columns that have neither a penalty nor a constraint."""
         return self.scale == 0
 
+    @cached_property
+    def n_unpenalised(self) -> int:
+        return int(np.count_nonzero(self.scale == 0))
+
+    @cached_property
+    def least_scale(self) -> float:
+        return float(self.scale.min(initial=np.inf, where=self.scale > 0))
+
     def equalities(self, theta: FloatArray, u: FloatArray | None = None) -> Array:
         """Return the columns where ``u = X'g`` must be zero, for a bound at theta."""
         return self.free
@@ -155,6 +163,12 @@ class Penalty(ABC):
         """The l2 for which this is ``sum(l2 * theta**2) / 2``, if any."""
         return None
 
+    @cached_property
+    def inverse_l2(self) -> FloatArray:
+        """The inverse of `quadratic`, but 0 where that is 0."""
+        assert self.quadratic is not None
+        return 1 / np.where(self.quadratic > 0, self.quadratic, np.inf)
+
     @property
     def pieces(self) -> Pieces | None:
         """The penalty as coordinate descent takes it, if it has that form."""
@@ -188,7 +202,8 @@ class Penalty(ABC):
 
 def multiplied(weights: FloatArray, factor: FloatArray | float) -> FloatArray:
     """Return the product, which is zero only where the weight is."""
-    return np.maximum(weights * factor, _LEAST_WEIGHT) * (weights > 0)
+    product = weights * factor
+    return np.maximum(product, _LEAST_WEIGHT, out=product, where=weights > 0)
 
 
 def ratios(u: FloatArray, weights: FloatArray) -> FloatArray:

@@ -25,11 +25,11 @@ class ElasticNet(Penalty):
 
     @cached_property
     def _has_l1(self) -> bool:
-        return bool(np.count_nonzero(self.l1))
+        return bool(self.l1.max(initial=0))
 
     @cached_property
     def _has_l2(self) -> bool:
-        return bool(np.count_nonzero(self.l2))
+        return bool(self.l2.max(initial=0))
 
     @property
     def degree(self) -> float:
@@ -37,6 +37,8 @@ class ElasticNet(Penalty):
 
     @cached_property
     def scale(self) -> FloatArray:  # type: ignore[override]
+        if not self._has_l2:
+            return self.l1
         return self.l1 + self.l2 if self._has_l1 else np.sqrt(self.l2)
 
     def __call__(self, theta: FloatArray) -> float:
@@ -48,7 +50,7 @@ class ElasticNet(Penalty):
     def dual_norm(self, u: FloatArray) -> float:
         if self._has_l1:
             return float(ratios(u, self.l1).max(initial=0))
-        sizes = ratios(u, self.scale)
+        sizes = u / np.maximum(self.scale, 1e-300)
         return float(np.vdot(sizes, sizes)) ** 0.5
 
     def _excess(self, x: FloatArray, thresholds: FloatArray) -> FloatArray:

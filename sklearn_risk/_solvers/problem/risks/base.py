@@ -41,7 +41,7 @@ class Risk(ABC):
     def curvature(self, scores: FloatArray) -> Curvature: ...
 
     def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
-        """Take out of a step on these columns, in place, what cannot change the risk."""
+        """Take out of a step on these columns, in place, what the risk cannot see."""
         return step
 
     def conjugate(self, dual: FloatArray) -> float:
