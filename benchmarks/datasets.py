@@ -46,10 +46,14 @@ class Dataset(NamedTuple):
 def load_npz(path: str | Path) -> tuple[Any, np.ndarray]:
     with np.load(path) as file:
         if "X" in file:
-            return np.ascontiguousarray(file["X"], dtype=np.float64), file["y"]
+            return np.ascontiguousarray(file["X"], dtype=np.float64), file["y"].astype(
+                int
+            )
         indices, indptr = (file[key].astype(np.int32) for key in ("indices", "indptr"))
         parts = file["data"].astype(np.float64), indices, indptr
-        return sparse.csr_matrix(parts, shape=tuple(file["shape"])), file["y"]
+        return sparse.csr_matrix(parts, shape=tuple(file["shape"])), file["y"].astype(
+            int
+        )
 
 
 def correlated(n: int, d: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

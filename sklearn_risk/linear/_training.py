@@ -148,10 +148,15 @@ class Training:
         alphas, n_targets = list(alphas), len(self.targets)
         starts: list[_Start | None] = [None] * n_targets
         if start is not None:
-            parts = (
-                np.split(start[0], n_targets),
-                np.split(start[1] - self.y_offset, n_targets),
-            )
+            start = start[0], start[1] - self.y_offset
+        elif n_targets > 1 and not step:  # Callbacks hear of each target's own steps.
+            budget = self.settings.budget(", all targets", 1 + is_path)
+            with numerics(self.n_entries):
+                start = self.solver.joint_start(
+                    self.targets, alphas[0], self.settings.tol, budget
+                )
+        if start is not None:
+            parts = np.split(start[0], n_targets), np.split(start[1], n_targets)
             starts = list(zip(*parts, strict=True))
         paths = [Path(self.solver, target, len(alphas) > 1) for target in self.targets]
         return list(self._models(paths, alphas, starts, is_path, n_jobs, step))

@@ -18,7 +18,7 @@ from sklearn_risk._solvers.problem.risks.piecewise import (
     has_corners,
     piecewise,
 )
-from sklearn_risk._solvers.problem.targets import Target
+from sklearn_risk._solvers.problem.targets import BinaryTarget, Target
 from sklearn_risk._solvers.proof.progress import Budget, Estimate, Progress, Start
 from sklearn_risk._solvers.reductions.design import Design
 from sklearn_risk._typing import FloatArray
@@ -46,7 +46,7 @@ def pays(design: Design, targets: Sequence[Target]) -> bool:
         and is_ridge
         and len(targets) > 2
         and has_corners(kind)
-        and piecewise(kind).high == 0
+        and all(isinstance(target, BinaryTarget) for target in targets)
     )
 
 

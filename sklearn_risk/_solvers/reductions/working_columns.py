@@ -30,7 +30,9 @@ _SLACK, _PATH_SLACK = 0.1, 0.25
 _MOST_SHARE, _SHORT_ROW = 0.7, 100
 # A round stops at this relative gain while columns are missing; and at that one before
 # the last, as sparse columns often come in late.
-_ROUGH, _NEARLY = 0.1, 0.003
+_ROUGH, _NEARLY = 0.3, 0.03
+# In nanoseconds: steps this cheap on all columns beat several rounds on a few.
+_SMALL_SYSTEM = 1e6
 _MAX_ROUNDS = 50
 
 
@@ -78,7 +80,9 @@ def _run(progress: Progress, solve: Solve) -> None:
         if was_exact and memory.narrow and columns is memory.narrow[0]:
             progress.wants_proof(0.0 if problem.is_rounded else np.inf, gain)
             return
-        if not _pays(problem, columns):
+        on_all = costs.column_system(problem.layout, problem.n_outputs)
+        is_small = on_all < _SMALL_SYSTEM and not (is_complete or is_kinked)
+        if is_small or not _pays(problem, columns):
             return
         is_near = progress.is_warm or was_complete or not problem.layout.is_sparse
         was_exact = is_kinked or (is_complete and is_near)

@@ -52,7 +52,8 @@ class CentralPath:
         has_kinks, weights = has_corners(problem.kind), self.block.risk.weights
         self.is_quadratic = pieces is not None and has_kinks
         self.l2 = pieces.l2 if pieces else np.zeros(m)
-        terms = problem.penalty.barrier(K, self._steepest_slope() * problem.layout.rms)
+        steepest = self._steepest_slope() * problem.layout.rms
+        terms = problem.penalty.barrier(K, steepest, self.objective())
         assert terms
         # Where each of the penalty's terms is in the flattened theta.
         self.entries = (m * np.arange(K)[:, None] + terms.columns).ravel()

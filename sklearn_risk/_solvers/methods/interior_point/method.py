@@ -28,7 +28,7 @@ _LEAST_GAP, _LEAST_KINKED_GAP = 1e-3, 1e-2
 def _applies(problem: Problem) -> bool:
     if not (problem.rows.in_memory and problem.kind.is_separable):
         return False
-    terms = problem.penalty.barrier(1, np.ones(problem.layout.n_columns))
+    terms = problem.penalty.barrier(1, np.ones(problem.layout.n_columns), 1e290)
     return terms is not None and bool(terms.columns.size or has_corners(problem.kind))
 
 

@@ -22,7 +22,7 @@ def minimise_by_gradients(
     These are accelerated proximal gradient steps (FISTA), scaled by the `diagonal` of
     the Hessian. They halve when too long, and restart when the momentum misleads.
     """
-    steps = penalty.steps(np.maximum(diagonal, 1e-200))
+    steps = 1 / np.maximum(diagonal, 1e-100)
     x, slope, ahead, slope_ahead = theta, gradient, theta, gradient
     goal, age = None, 0
     for n_steps in range(_MAX_STEPS):  # noqa: B007

@@ -160,7 +160,8 @@ class QuadraticModel:
         else:
             gram = memory.hessian = hessian.toarray()
             memory.wasted_steps = 0
-        gram.flat[:: len(gram) + 1] += np.tile(hessian.floor, problem.n_outputs)
+        if layout.rotated is not None:
+            gram.flat[:: len(gram) + 1] += np.tile(hessian.floor, problem.n_outputs)
         return gram
 
     def _by_gradients_on_gram(

@@ -137,15 +137,11 @@ class Penalty(ABC):
         """Return the nearest point that meets the constraints."""
         return theta
 
-    def steps(self, curvature: FloatArray) -> FloatArray:
-        """Return the longest steps that `prox` can take, up to ``1 / curvature``."""
-        return 1 / curvature
-
     def violations(
         self, theta: FloatArray, u: FloatArray, mean_square: FloatArray
     ) -> FloatArray:
         """Return by how much each column's zero fails to be optimal at gradient u."""
-        steps = self.steps(np.maximum(mean_square, _LEAST_WEIGHT))
+        steps = 1 / np.maximum(mean_square, 1e-100)
         moves = np.abs(self.prox(theta - steps * u, steps)) / np.sqrt(steps)
         return moves if moves.ndim == 1 else moves.max(0)
 
@@ -174,10 +170,12 @@ class Penalty(ABC):
         """The penalty as coordinate descent takes it, if it has that form."""
         return None
 
-    def barrier(self, n_outputs: int, steepest: FloatArray) -> BarrierTerms | None:
+    def barrier(
+        self, n_outputs: int, steepest: FloatArray, most: float
+    ) -> BarrierTerms | None:
         """Return all but `pieces.l2` as barrier terms, if it can be written so.
 
-        `steepest` bounds each column's gradient at the optimum.
+        `steepest` bounds each column's gradient at the optimum, and `most` the objective.
         """
         return None
 

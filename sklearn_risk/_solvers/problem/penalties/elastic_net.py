@@ -15,6 +15,10 @@ from sklearn_risk._solvers.problem.penalties.base import (
 )
 from sklearn_risk._typing import Array, FloatArray
 
+# A bound at which the risk could change by so many times the objective is left out of
+# a barrier, which it would only blur.
+_OUT_OF_REACH = 1e12
+
 
 @dataclass(frozen=True)
 class ElasticNet(Penalty):
@@ -95,13 +99,17 @@ class ElasticNet(Penalty):
         upper = np.full(len(self.l1), np.inf)
         return Pieces(self.l1, self.l2, -upper, upper)
 
-    def barrier(self, n_outputs: int, steepest: FloatArray) -> BarrierTerms:
+    def barrier(
+        self, n_outputs: int, steepest: FloatArray, most: float
+    ) -> BarrierTerms:
         # A bound is a kink whose outer slope is too steep to climb.
         l1, l2, lower, upper = self.pieces
         ends = np.array([0 * l1, lower, upper])
         wall = 2 * (steepest + l1 + l2 * np.abs(ends))
         slopes = np.array([[l1, 0 * l1, wall[2]], [l1, wall[1], 0 * l1]])
-        is_kink = np.isfinite(ends) & (slopes.sum(0) > 0)
+        is_kink = (np.abs(ends) * steepest <= _OUT_OF_REACH * most) & (
+            slopes.sum(0) > 0
+        )
         build = partial(Barrier, np.tile(slopes[:, is_kink], n_outputs))
         return BarrierTerms(is_kink.nonzero()[1], ends[is_kink], build)
 

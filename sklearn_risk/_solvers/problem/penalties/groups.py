@@ -7,6 +7,9 @@ import numpy as np
 from sklearn_risk._solvers.problem.penalties.base import Penalty, ratios
 from sklearn_risk._typing import Array, FloatArray
 
+# The step after this error leaves only rounding.
+_ROOT_STEPS, _ROOT_ERROR = 30, 1e-7
+
 
 @dataclass(frozen=True)
 class GroupNorms(Penalty):
@@ -15,11 +18,13 @@ class GroupNorms(Penalty):
     scale: FloatArray
     groups: Array
 
-    def _norms(self, values: FloatArray) -> FloatArray:
-        squares = np.square(values)
-        return np.sqrt(
-            np.bincount(self.groups, squares.sum(0) if values.ndim > 1 else squares)
+    def _sums(self, values: FloatArray) -> FloatArray:
+        return np.asarray(
+            np.bincount(self.groups, values.sum(0) if values.ndim > 1 else values)
         )
+
+    def _norms(self, values: FloatArray) -> FloatArray:
+        return np.sqrt(self._sums(np.square(values)))
 
     def __call__(self, theta: FloatArray) -> float:
         return float(self._norms(self.scale * theta).sum())
@@ -27,17 +32,29 @@ class GroupNorms(Penalty):
     def dual_norm(self, u: FloatArray) -> float:
         return float(self._norms(ratios(u, self.scale)).max(initial=0))
 
-    def steps(self, curvature: FloatArray) -> FloatArray:
-        """Make ``steps * scale**2`` equal in each group, which gives a closed form."""
-        curvature = np.atleast_2d(curvature).max(0)
-        stiffest = np.zeros(self.groups.max() + 1)
-        relative = np.where(self.free, 0.0, curvature / self.scale / self.scale)
-        np.maximum.at(stiffest, self.groups, relative)
-        return 1 / np.fmax(stiffest[self.groups] * self.scale * self.scale, curvature)
-
     def prox(self, x: FloatArray, steps: FloatArray) -> FloatArray:
-        norms = self._norms(self.scale * x)[self.groups]
-        return x * np.maximum(1 - ratios(steps * self.scale * self.scale, norms), 0)
+        """Shrink by ``norm / (norm + pulls)``, where norm is that of the result.
+
+        Newton's method finds it from below, on an equation that is nearly linear.
+        """
+        scaled, pulls = (
+            self.scale * x,
+            np.maximum(steps * self.scale * self.scale, 1e-300),
+        )
+        norms = np.zeros(self.groups.max() + 1)
+        for _ in range(_ROOT_STEPS):
+            inverse = 1 / (norms[self.groups] + pulls)
+            squares = np.square(scaled * inverse)
+            total = self._sums(squares)
+            excess = np.sqrt(total) - 1
+            norms += np.where(
+                excess > 0, total * excess / self._sums(squares * inverse), 0
+            )
+            if not excess.max() > _ROOT_ERROR:
+                break
+        return np.where(
+            self.free, x, x * (norms[self.groups] / (norms[self.groups] + pulls))
+        )
 
     def completed(self, chosen: Array) -> Array:
         return chosen | (np.bincount(self.groups, chosen & ~self.free) > 0)[self.groups]

@@ -32,7 +32,9 @@ class Power(Penalty):
     def dual_norm(self, u: FloatArray) -> float:
         return p_norm(ratios(u, self.scale), self.p / (self.p - 1))
 
-    def barrier(self, n_outputs: int, steepest: FloatArray) -> BarrierTerms | None:
+    def barrier(
+        self, n_outputs: int, steepest: FloatArray, most: float
+    ) -> BarrierTerms | None:
         columns = np.flatnonzero(self.scale)
         build = partial(PowerBarrier, np.tile(self.scale[columns], n_outputs), self.p)
         return BarrierTerms(columns, np.zeros(len(columns)), build)
@@ -56,7 +58,7 @@ class PowerNorm(Power):
     def __call__(self, theta: FloatArray) -> float:
         return p_norm(self.scale * theta, self.p)
 
-    def barrier(self, n_outputs: int, steepest: FloatArray) -> None:
+    def barrier(self, n_outputs: int, steepest: FloatArray, most: float) -> None:
         return None
 
     def as_power(self, norm: float) -> Penalty:
