@@ -14,6 +14,9 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
+# These belong to `large_sets`.
+LARGE = ("banking", "clinc", "flights")
+
 
 class Dataset(NamedTuple):
     name: str
@@ -81,7 +84,7 @@ def documents(n: int, d: int, length: int, seed: int = 0) -> tuple[Any, np.ndarr
 
 
 def from_folder(folder: Path) -> list[Dataset]:
-    paths = sorted(folder.glob("*.npz"))
+    paths = [path for path in sorted(folder.glob("*.npz")) if path.stem not in LARGE]
     if not paths:
         raise SystemExit(f"There are no .npz files in {folder}.")
     return [Dataset(path.stem, *load_npz(path)) for path in paths]

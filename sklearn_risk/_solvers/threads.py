@@ -13,6 +13,8 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from sklearn_risk._data.matrix.rows import block_threads
+
 # On fewer entries than this, waking BLAS's threads costs more than they give.
 _WORTH_THREADS = 2**24
 _LIMITING = threading.Lock()
@@ -72,8 +74,11 @@ def in_parallel(
 ) -> list[Any]:
     """Return the result for each tuple of arguments; threads are the default."""
     # Given None, joblib drops the user's `parallel_config` when it turns to threads.
-    if len(jobs) == 1 or (n_jobs := effective_n_jobs(n_jobs)) == 1:
+    if (n_jobs := effective_n_jobs(n_jobs)) == 1:
         return [function(*job) for job in jobs]
+    if len(jobs) == 1:
+        with one_blas_thread(), block_threads(n_jobs):
+            return [function(*jobs[0])]
     # Only this process can reach the user's cluster.
     require = None if in_memory else "sharedmem"
     caller = _Caller()

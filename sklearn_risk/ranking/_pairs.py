@@ -62,14 +62,17 @@ class Pairs:
 
     def by_level(self, scores: FloatArray) -> tuple[Sweep, Sweep]:
         """Return sweeps, by rising level, for the partners below and above."""
-        return self._sweeps(np.arange(len(scores)), scores)
+        return self._sweeps(slice(None), scores)
 
-    def by_score(self, scores: FloatArray) -> tuple[Sweep, Sweep]:
-        """Return sweeps, by falling score, for the partners below and above."""
+    def in_order_of(self, scores: FloatArray) -> tuple[Array, tuple[Sweep, Sweep]]:
+        """Return the rows by falling score, and sweeps over copies in that order.
+
+        Those read memory in turn, which is several times faster than at random.
+        """
         order = np.argsort(-scores)
         if len(self.bounds) > 2:
             order = order[np.argsort(self.first_below[order], kind="stable")]
-        return self._sweeps(order, scores)
+        return order, self._sweeps(order, scores)
 
     def concordance(self, scores: FloatArray) -> float:
         """Return the share of pairs that the scores order rightly; a tie is half."""
@@ -80,21 +83,26 @@ class Pairs:
         """Tell whether the scores order every pair rightly."""
         return not self._weight_within(scores, float(np.finfo(float).tiny))
 
-    def _sweeps(self, order: Array, scores: FloatArray) -> tuple[Sweep, Sweep]:
+    def _sweeps(self, rows: Array | slice, scores: FloatArray) -> tuple[Sweep, Sweep]:
+        order, weights, scores = (
+            np.arange(len(scores)),
+            self.weights[rows],
+            scores[rows],
+        )
         # Turning levels and scores upside down makes the partners above those below.
         mirrored = order[::-1].copy(), len(order) - self.bounds[::-1]
         return (
-            Sweep(order, self.bounds, self._levels, self.weights, scores),
-            Sweep(*mirrored, self._levels_from_top, self.weights, -scores),
+            Sweep(order, self.bounds, self._levels[rows], weights, scores),
+            Sweep(*mirrored, self._levels_from_top[rows], weights, -scores),
         )
 
     def _weight_within(self, scores: FloatArray, margin: float) -> float:
         """Return the weight of the pairs whose upper row leads by under `margin`."""
         from sklearn_risk.ranking._kernels import sums_within_margin
 
-        below, _ = self.by_score(scores)
+        below, _ = self.in_order_of(scores)[1]
         sums = sums_within_margin(*below, margin, np.ones((len(scores), 1)))
-        return float(self.weights @ sums[:, 0])
+        return float(below.weights @ sums[:, 0])
 
 
 def _run_bounds(codes: Array) -> Array:

@@ -68,18 +68,24 @@ class PairRisk(Curvature):
 
 class SquaredHingeRisk(PairRisk):
     def __init__(self, pairs: Pairs, scores: FloatArray) -> None:
-        self._sweeps = pairs.by_score(scores)
-        self._shares = pairs.weights / pairs.total
+        self._order, self._sweeps = pairs.in_order_of(scores)
+        self._shares = 2 * self._sweeps[0].weights / pairs.total
         below, above = (slack_sums(*sweep) for sweep in self._sweeps)
-        self.value = float(self._shares @ below[:, 2])
-        self.gradient = 2 * self._shares * (above[:, 1] - below[:, 1])
-        self.degrees = 2 * self._shares * (above[:, 0] + below[:, 0])
+        self.value = float(self._shares @ below[:, 2]) / 2
+        self.gradient = self._by_row(self._shares * (above[:, 1] - below[:, 1]))
+        self.degrees = self._by_row(self._shares * (above[:, 0] + below[:, 0]))
+
+    def _by_row(self, in_order: FloatArray) -> FloatArray:
+        by_row = np.empty_like(in_order)
+        by_row[self._order] = in_order
+        return by_row
 
     def _neighbour_sums(self, values: FloatArray) -> FloatArray:
+        values = values.take(self._order, axis=0)
         below, above = (sums_within_margin(*s, 1.0, values) for s in self._sweeps)
         below += above
-        below *= 2 * self._shares[:, None]
-        return below
+        below *= self._shares[:, None]
+        return self._by_row(below)
 
 
 class ExponentialRisk(PairRisk):

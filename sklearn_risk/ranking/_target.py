@@ -100,7 +100,11 @@ def minimise(
                 2 * solver.model(alpha, [solve(ExponentialRisk, 3 * alpha, 0.01)])[0],
                 np.zeros(1),
             )
-        if loss is SquaredHingeRisk and matrix.n_features > _WIDE and alpha > 0:
+        if (
+            loss is SquaredHingeRisk
+            and matrix.n_features > max(_WIDE, matrix.n_rows / 10)
+            and alpha > 0
+        ):
             # A weak penalty leaves most pairs on the corner of the loss, and from a
             # cold start each step then settles only a few of them.
             condition = solver.design(alpha).layout.variance.sum() / alpha

@@ -4,13 +4,19 @@ In memory, blocks keep temporaries small and let one visit to X serve two produc
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial, reduce
 from typing import Any, Generic, TypeVar, TypeVarTuple
+
+import numpy as np
 
 State = TypeVar("State")
 Result = TypeVar("Result")
 Args = TypeVarTuple("Args")
+_POOL: ContextVar[Executor | None] = ContextVar("pool", default=None)
 
 
 class Rows(ABC, Generic[State]):
@@ -51,7 +57,9 @@ class LocalRows(Rows[State]):
     def map(
         self, function: Callable[[State, *Args], Result], *args: *Args
     ) -> Rows[Result]:
-        return LocalRows([function(state, *args) for state in self.states])
+        if len(self.states) == 1 or (pool := _POOL.get()) is None:
+            return LocalRows([function(state, *args) for state in self.states])
+        return LocalRows(list(pool.map(partial(_quietly, function, args), self.states)))
 
     def reduce(
         self,
@@ -61,10 +69,31 @@ class LocalRows(Rows[State]):
     ) -> Result:
         if len(self.states) == 1:
             return function(self.states[0], *args)
+        if _POOL.get():
+            return reduce(merge, self.map(function, *args).collect())
         return reduce(merge, (function(state, *args) for state in self.states))
 
     def collect(self) -> list[State]:
         return self.states
+
+
+@contextmanager
+def block_threads(n_threads: int) -> Iterator[None]:
+    """Share the blocks in memory among threads. Results merge in the same order."""
+    with ThreadPoolExecutor(n_threads) as pool:
+        token = _POOL.set(pool)
+        try:
+            yield
+        finally:
+            _POOL.reset(token)
+
+
+def _quietly(
+    function: Callable[..., Result], args: tuple[Any, ...], state: Any
+) -> Result:
+    # Trial steps may overflow, and a thread does not share the caller's error state.
+    with np.errstate(all="ignore"):
+        return function(state, *args)
 
 
 def _listed(state: State) -> list[State]:

@@ -100,7 +100,9 @@ class SparseMatrix(Matrix):
         sums = np.zeros(self.n_columns)
         if self.intercept:
             sums = self._with_intercept(weights @ self.X, weights)
-        return sums, self.squares(weights), None
+        squares = self.squares(weights)
+        del self._squared  # Most fits never need it again.
+        return sums, squares, None
 
     def gram(self, weights: FloatArray, single: bool = False) -> FloatArray:
         gram = _gram(self.features(), weights, self.n_columns)

@@ -173,7 +173,9 @@ class Hessian:
 def sketch_solver(sketch: FloatArray, diagonal: FloatArray) -> Operator:
     """Return a solver from one sketch for all classes, or from one for each."""
     if sketch.ndim == 3:
-        factors = [Cholesky(own, diagonal, _SKETCH_RIDGE) for own in sketch]
+        factors = (
+            LocalRows(list(sketch)).map(Cholesky, diagonal, _SKETCH_RIDGE).collect()
+        )
         return lambda right: np.array(
             [f(r) for f, r in zip(factors, right, strict=True)]
         )
@@ -226,5 +228,7 @@ def _sketch(curved: Curved, share: float, single: bool) -> FloatArray:
 
 def _class_sketches(curved: Curved, share: float) -> FloatArray:
     block = curved.block._replace(known_lengths=curved.block.lengths)
-    diagonals = curved.curvature.diagonal()
-    return np.array([_sampled_gram(block, own, share, True) for own in diagonals])
+    diagonals = LocalRows(list(curved.curvature.diagonal()))
+    return np.array(
+        diagonals.map(lambda own: _sampled_gram(block, own, share, True)).collect()
+    )

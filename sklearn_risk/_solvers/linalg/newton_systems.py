@@ -93,6 +93,17 @@ class NewtonSystems:
         return RowFactor(system, curvature.diagonal(), hessian.floor)
 
 
+def sparse_gram_solver(hessian: Hessian, diagonal: FloatArray) -> Operator:
+    """Return a rough solver that sees only the diagonal of the rows' curvature."""
+    product, jacobi = (
+        hessian.sparse_product() or hessian,
+        hessian.jacobi_solver(diagonal),
+    )
+    return lambda right: conjugate_gradients(
+        lambda x: product(x) + diagonal * x, right, jacobi, 2 * _BANDED_RTOL, _PLAIN_CG
+    )[0]
+
+
 def _by_columns(hessian: Hessian, diagonal: FloatArray) -> Operator:
     array, layout = hessian.toarray(), hessian.layout
     floor = hessian.floor

@@ -13,7 +13,10 @@ from scipy.linalg.blas import daxpy
 
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg.hessian import Hessian, sketch_solver
-from sklearn_risk._solvers.linalg.newton_systems import NewtonSystems
+from sklearn_risk._solvers.linalg.newton_systems import (
+    NewtonSystems,
+    sparse_gram_solver,
+)
 from sklearn_risk._solvers.linalg.solvers import Operator
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._typing import FloatArray
@@ -53,6 +56,15 @@ class InverseHessian:
         one_pass = costs.one_pass(layout, K)
         if (sketch := costs.sketch(layout, K) / one_pass) < 0.7 * exact:
             self.cost[Fidelity.SKETCH] = sketch
+        # Where rows are coupled, a product with their curvature costs several passes.
+        self.uses_sparse_gram = (
+            Fidelity.SKETCH not in self.cost
+            and not problem.kind.is_separable
+            and layout.n_rows > 10 * layout.n_columns
+            and problem.block.matrix.has_sparse_gram
+        )
+        if self.uses_sparse_gram:
+            self.cost[Fidelity.SKETCH] = _CHEAP_SKETCH
         fits = K * layout.n_columns**2 <= max(
             _CLASS_SHARE * layout.size, _CLASS_NUMBERS
         )
@@ -135,7 +147,9 @@ class InverseHessian:
         problem, memory = self.problem, self.problem.memory
         is_kept = self.keeps_sketch and self.n_steps == 1 and memory.hessian is not None
         self.solve = _identity  # This frees the old model's memory.
-        if self.model == Fidelity.SKETCH:
+        if self.model == Fidelity.SKETCH and self.uses_sparse_gram:
+            self.solve = sparse_gram_solver(Hessian.at(problem, point), self.l2)
+        elif self.model == Fidelity.SKETCH:
             if not is_kept:
                 memory.hessian = Hessian.at(problem, point).sketch(self.n_samples)
             assert memory.hessian is not None
@@ -166,7 +180,8 @@ class InverseHessian:
             return
         if (curvature := float(np.vdot(step, change))) > 0:
             self.pairs.append((step, change, curvature))
-            self.scale = curvature / float(np.vdot(change, self.solve(change)))
+            if not self.uses_sparse_gram:  # There a solve costs more than a step.
+                self.scale = curvature / float(np.vdot(change, self.solve(change)))
 
     def __call__(self, gradient: FloatArray) -> FloatArray:
         if not self.pairs:
