@@ -42,6 +42,9 @@ _ROOT_PASSES = 45
 _PIVOT_COLUMNS, _PIVOT_ENTRIES = 300, 2**20
 # A bend narrower than this share of a typical residual is as good as a kink.
 _SHARP = 0.03
+# Below the first difficulty Newton's method is done in two or three passes, and above
+# the second it needs fewer than dual ascent does on tall data.
+_EASY, _HARD = 0.03, 300
 # From this many entries a row on, skipping rows saves more than choosing them costs.
 _LONG_ROW = 200
 
@@ -92,9 +95,11 @@ def _is_well_conditioned(progress: Progress) -> bool:
         return False
     n, m, hardness = layout.n_rows, layout.n_columns, difficulty(problem)
     if not kind.is_kinked:
-        if kind.has_entropic_dual:
-            return layout.is_sparse and 0.3 < hardness < (30 if n > 2 * m else math.inf)
-        return layout.is_sparse and has_corners(kind) and hardness > 1
+        hardest = (
+            math.inf if n <= 2 * m else _HARD / (10 if kind.has_entropic_dual else 1)
+        )
+        is_curved = kind.has_entropic_dual or has_corners(kind)
+        return layout.is_sparse and is_curved and _EASY < hardness < hardest
     hardness /= problem.unit
     if _is_tall(progress) and not layout.is_sparse:
         # Far beyond the cache, visiting rows at random is too slow.

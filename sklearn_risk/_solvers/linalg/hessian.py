@@ -212,7 +212,7 @@ def _moments(curved: Curved) -> tuple[FloatArray, FloatArray]:
 
 
 def _sampled_gram(
-    block: Block, weights: FloatArray, share: float, single: bool
+    weights: FloatArray, block: Block, share: float, single: bool
 ) -> FloatArray:
     # Lengths only hint at leverage, so half of the picks ignore them.
     lengths = block.lengths
@@ -223,12 +223,11 @@ def _sampled_gram(
 
 
 def _sketch(curved: Curved, share: float, single: bool) -> FloatArray:
-    return _sampled_gram(curved.block, curved.curvature.by_row(), share, single)
+    return _sampled_gram(curved.curvature.by_row(), curved.block, share, single)
 
 
 def _class_sketches(curved: Curved, share: float) -> FloatArray:
     block = curved.block._replace(known_lengths=curved.block.lengths)
     diagonals = LocalRows(list(curved.curvature.diagonal()))
-    return np.array(
-        diagonals.map(lambda own: _sampled_gram(block, own, share, True)).collect()
-    )
+    grams = diagonals.map(_sampled_gram, block, share, True).map(np.float32)
+    return np.array(grams.collect())

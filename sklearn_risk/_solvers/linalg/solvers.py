@@ -29,7 +29,7 @@ class Cholesky:
             raise np.linalg.LinAlgError("The matrix is not finite.")
         total = np.where(total > 0, total, 1.0)
         while ridge < 1e3:
-            work = matrix.copy()
+            work = np.array(matrix, np.float64, order="C")
             work.ravel()[:: len(work) + 1] = total * (1 + ridge)
             self.lower, failed = dpotrf(work.T, lower=1, clean=0, overwrite_a=1)
             if not failed:

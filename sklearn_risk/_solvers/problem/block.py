@@ -15,7 +15,7 @@ from sklearn_risk._typing import Array, FloatArray
 # the temporaries must stay small.
 # So must a block's gradient.
 _LONG_ROW, _LONG_ENTRIES, _SHORT_ENTRIES = 200, 2**17, 2**19
-_MOST_ROWS, _ROWS_AN_OUTPUT, _LEAST_CUT = 2**15, 8, 2**20
+_MOST_ROWS, _ROWS_AN_OUTPUT, _BEYOND_CACHE = 2**15, 8, 2**23
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -56,13 +56,12 @@ class Block(NamedTuple):
     def cut(self) -> "list[Block]":
         """Cut a tall dense block into several; others stay whole."""
         n, m = self.matrix.n_rows, max(self.matrix.n_columns, 1)
-        is_long = m >= _LONG_ROW and self.risk.n_outputs == 1
+        is_long = m >= _LONG_ROW and self.risk.n_outputs == 1 and n * m > _BEYOND_CACHE
         entries = _LONG_ENTRIES if is_long else _SHORT_ENTRIES
         step = min(
             max(entries // m, 64, _ROWS_AN_OUTPUT * self.risk.n_outputs), _MOST_ROWS
         )
-        is_small = n < 2 * max(m, step) or (m >= _LONG_ROW and n * m < _LEAST_CUT)
-        if is_small or self.matrix.is_sparse or not self.risk.is_separable:
+        if n < 2 * max(m, step) or self.matrix.is_sparse or not self.risk.is_separable:
             return [self]
         slices = list(row_slices(n, 1, step))
         return list(map(self._of_rows, self.matrix.cut(slices), slices))

@@ -6,6 +6,7 @@ should save cost more than it does. On small problems that is every time.
 
 import math
 from collections import deque
+from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
@@ -18,17 +19,21 @@ from sklearn_risk._solvers.linalg.newton_systems import (
     sparse_gram_solver,
 )
 from sklearn_risk._solvers.linalg.solvers import Operator
+from sklearn_risk._solvers.problem.block import Scored
 from sklearn_risk._solvers.problem.problem import Point, Problem
+from sklearn_risk._solvers.problem.risks.piecewise import has_corners
 from sklearn_risk._typing import FloatArray
 
 _N_PAIRS = 12
+# Steps between counts of the rows that curve.
+_RECOUNT = 5
 # In passes: an exact Hessian that is renewed at every step, in memory and on a cluster;
 # and a model that is worth having from the start.
 _CHEAP_HESSIAN, _CHEAP_ON_CLUSTER, _CHEAP_SKETCH = 2.5, 40.0, 4.0
 # Along a path, a sketch of so many times the usual rows serves several problems.
 _PATH_FINENESS = 4
 # The classes' own sketches may hold as many numbers as this share of X, or this many.
-_CLASS_SHARE, _CLASS_NUMBERS = 0.25, 2**22
+_CLASS_SHARE, _CLASS_NUMBERS = 0.25, 2**23
 
 
 class Fidelity(IntEnum):
@@ -71,7 +76,8 @@ class InverseHessian:
         if (
             K > 2
             and fits
-            and (own := costs.class_sketches(layout, K) / one_pass) < exact
+            and (own := costs.class_sketches(layout, K) / one_pass)
+            < min(3 * exact, self.systems.passes)
         ):
             self.cost[Fidelity.CLASS_SKETCHES] = own
         # Where the curvature jumps from step to step, updates cannot track it.
@@ -95,6 +101,10 @@ class InverseHessian:
         else:
             cheap = (model for model in models if self.cost[model] <= _CHEAP_SKETCH)
             self.model = min(cheap, default=Fidelity.DIAGONAL)
+        is_scalar = K == 1 and problem.rows.in_memory and not self.systems.by_rows
+        self.counts_rows = (
+            is_scalar and has_corners(problem.kind) and not problem.is_rounded
+        )
         self.pairs: deque[tuple[FloatArray, FloatArray, float]] = deque(maxlen=_N_PAIRS)
         self.scale = 1.0
         # The least estimated gap so far, at each step since the model was made.
@@ -114,6 +124,8 @@ class InverseHessian:
     def review(self, point: Point, gap: float, goal: float) -> None:
         """Renew or upgrade the model if that pays."""
         self.n_steps += 1
+        if self.counts_rows and self.n_steps % _RECOUNT == 0:
+            self._reprice(point)
         self.gaps.append(min([gap, *self.gaps[-1:]]))
         age, to_go = len(self.gaps) - 1, self._steps_to_go(goal)
         if self.keeps_sketch and age > 2:
@@ -135,6 +147,20 @@ class InverseHessian:
                 self.model, is_due = better, True
         if is_due:
             self._renew(point)
+
+    def _reprice(self, point: Point) -> None:
+        """Rows on a flat piece of the loss add nothing to the cost of a Hessian."""
+        layout = self.problem.layout
+        n_curved = max(point.scored.sum(_count_sloping), 1)
+        curved = replace(
+            layout, n_rows=n_curved, size=layout.size * n_curved // layout.n_rows
+        )
+        price = costs.column_system(curved) / costs.one_pass(layout)
+        if price < self.cost[Fidelity.EXACT]:
+            self.cost[Fidelity.EXACT], self.systems.is_direct = price, True
+            if price < 1.5 * self.cost.get(Fidelity.SKETCH, 0):
+                self.model = Fidelity.EXACT if self.model else self.model
+                del self.cost[Fidelity.SKETCH]
 
     def _steps_to_go(self, goal: float) -> float:
         recent = self.gaps[-8:]
@@ -198,6 +224,10 @@ class InverseHessian:
             share = shares.pop() - np.vdot(change, vector) / curvature
             vector = daxpy(step.ravel(), vector, a=share)
         return vector.reshape(gradient.shape)
+
+
+def _count_sloping(scored: Scored) -> int:
+    return int(np.count_nonzero(scored.dual))
 
 
 def _identity(right: FloatArray) -> FloatArray:

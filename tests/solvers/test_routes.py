@@ -1,0 +1,211 @@
+"""Each method is chosen for its kind of problem, and is right where it is forced."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.preprocessing import OneHotEncoder
+
+from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
+from sklearn_risk._solvers import routes
+from sklearn_risk._solvers.reductions import joint_start
+from sklearn_risk.penalties import Norm
+from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
+from tests.linear.test_sizes import make_text
+
+Classifier = SurrogateClassifier
+
+
+def dense(n, d, n_classes=2, column_size=1.0):
+    X, y, _ = make_problem(n_classes=n_classes, n=n, d=d)
+    return X * np.append(column_size, np.ones(d - 1)), y
+
+
+def text(n_classes=2):
+    return make_text(300, 900, 6, n_classes)[:2]
+
+
+def separable(n, d):
+    X = np.random.default_rng(0).normal(size=(n, d))
+    return X, 1 * (X[:, 0] > 1.5)
+
+
+PATH = [2e-2, 1e-2]
+# A method; then a model, its data and perhaps a path, for which it should be chosen.
+KINDS = [
+    ("NORM_SEARCH", Classifier(penalty=Norm(3)), lambda: dense(60, 6), None),
+    ("ROW_BASIS", Classifier(), lambda: dense(40, 600), None),
+    ("RELAXATION", Classifier("hinge"), lambda: dense(60, 6, column_size=1e12), None),
+    (
+        "LEAST_SQUARES",
+        RegularizedRegressor(penalty="l1"),
+        lambda: dense(3000, 8, 0),
+        PATH,
+    ),
+    ("DUAL_ASCENT", Classifier("hinge"), lambda: make_text(900, 900, 6)[:2], None),
+    (
+        "DUAL_ASCENT",
+        Classifier("squared_hinge"),
+        lambda: make_text(900, 900, 6)[:2],
+        None,
+    ),
+    ("DUAL_ASCENT", Classifier(), lambda: make_text(900, 900, 6)[:2], None),
+    ("DUAL_ASCENT", Classifier(), lambda: make_text(900, 900, 6, 4)[:2], None),
+    ("NEAR_ROWS", Classifier("hinge"), lambda: dense(8000, 12, column_size=30), PATH),
+    ("MULTIPLIERS", Classifier("hinge"), lambda: dense(6000, 6), None),
+    (
+        "MULTIPLIERS",
+        RegularizedRegressor("huber", epsilon=1e-3),
+        lambda: dense(6000, 6, 0),
+        None,
+    ),
+    ("SAMPLED_START", Classifier(), lambda: dense(6000, 4), None),
+    ("CURVED_ROWS", Classifier("squared_hinge"), lambda: separable(4000, 200), None),
+    ("WORKING_COLUMNS", Classifier(penalty="l1", alpha=0.01), text, None),
+    ("NEWTON", Classifier("exponential"), lambda: dense(60, 6), None),
+    ("PROXIMAL_NEWTON", Classifier(penalty="l1"), lambda: dense(60, 6), None),
+    ("ACTIVE_SET", Classifier("hinge"), lambda: dense(60, 6), PATH),
+    ("INTERIOR_POINT", Classifier("hinge", penalty="l1"), lambda: dense(60, 6), None),
+]
+# What a method is forced on, and which others must finish its subproblems.
+FORCED = [
+    ("NORM_SEARCH", Classifier(penalty=Norm(2)), 2, ["NEWTON"]),
+    ("ROW_BASIS", Classifier(), 3, ["NEWTON"]),
+    ("RELAXATION", Classifier(penalty_factor=[1e-20, 1, 1, 1, 1, 1]), 2, ["NEWTON"]),
+    (
+        "LEAST_SQUARES",
+        RegularizedRegressor(penalty="l1", alpha=0.05),
+        0,
+        ["PROXIMAL_NEWTON"],
+    ),
+    ("LEAST_SQUARES", Classifier("squared"), 2, ["NEWTON"]),
+    *(
+        ("DUAL_ASCENT", Classifier(loss, alpha=0.1), 2, [])
+        for loss in ("hinge", "modified_huber")
+    ),
+    *(("DUAL_ASCENT", Classifier(alpha=0.1), n_classes, []) for n_classes in (2, 4)),
+    ("NEAR_ROWS", Classifier("hinge"), 2, ["INTERIOR_POINT"]),
+    ("MULTIPLIERS", Classifier("hinge"), 2, ["NEWTON"]),
+    ("MULTIPLIERS", RegularizedRegressor("quantile", quantile=0.2), 0, ["NEWTON"]),
+    ("WORKING_COLUMNS", Classifier(penalty="l1", alpha=0.25), 2, ["PROXIMAL_NEWTON"]),
+    ("NEWTON", Classifier(), 3, []),
+    ("PROXIMAL_NEWTON", Classifier(), 2, []),
+    ("PROXIMAL_NEWTON", Classifier(penalty="l1"), 3, []),
+    ("REFINEMENT", RegularizedRegressor(), 0, []),
+    ("ACTIVE_SET", Classifier("hinge"), 2, []),
+    ("INTERIOR_POINT", Classifier("squared_hinge", penalty="l1"), 2, []),
+]
+
+
+def ids(value):
+    return value if isinstance(value, str) else ""
+
+
+def fit(model, X, y, alphas):
+    """Fit, or follow a path and check its last model against the oracle."""
+    if alphas is None:
+        return model.fit(X, y)
+    path = regularization_path(model, X, y, alphas=alphas)
+    model.set_params(alpha=alphas[-1], verbose=0).fit(X, y)
+    best = optimum(model, X, y)
+    reached = objective_at(model, X, y, None, path.coefs[-1], path.intercepts[-1])
+    assert reached == pytest.approx(best, rel=1e-6)
+    assert path.objectives[-1] - path.dual_gaps[-1] <= best * (1 + 1e-11)
+    return model
+
+
+def test_every_route_is_tested():
+    methods = {route.method for route in routes.ROUTES}
+    assert {getattr(routes, kind[0]) for kind in KINDS} == methods - {routes.REFINEMENT}
+    assert {getattr(routes, case[0]) for case in FORCED} == methods - {
+        routes.SAMPLED_START,  # These two finish nothing, and have tests below.
+        routes.CURVED_ROWS,
+    }
+
+
+@pytest.mark.parametrize(("name", "model", "data", "alphas"), KINDS, ids=ids)
+def test_a_method_is_chosen_for_its_kind(name, model, data, alphas, capsys):
+    model = fit(clone(model).set_params(verbose=2), *data(), alphas)
+    assert f"trying {getattr(routes, name).name}\n" in capsys.readouterr().out
+    assert model.dual_gap_ <= 1e-6 * model.objective_
+
+
+def test_refinement_is_chosen_once_rounding_stops_the_descent(capsys):
+    X, y = dense(60, 6)
+    X[0] *= 1e10
+    model = Classifier("squared", verbose=1).fit(X, y)
+    assert "iterative refinement, objective" in capsys.readouterr().out
+    assert model.dual_gap_ <= 1e-6 * model.objective_
+
+
+def force(monkeypatch, name, helpers):
+    """Leave one method, and others that may solve only the problems that it makes."""
+    forced = [routes.Route(getattr(routes, name), lambda _: True)]
+    forced += [
+        routes.Route(getattr(routes, h), lambda p: not p.is_whole) for h in helpers
+    ]
+    monkeypatch.setattr(routes, "ROUTES", forced)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("name", "model", "n_classes", "helpers"), FORCED, ids=ids)
+def test_a_forced_method_finds_the_optimum(
+    name, model, n_classes, helpers, intercept, monkeypatch
+):
+    X, y, weights = make_problem(n_classes=n_classes, n=60, d=6)
+    force(monkeypatch, name, helpers)
+    model = clone(model).set_params(fit_intercept=intercept)
+    assert_optimal(model.fit(X, y, weights), X, y, weights)
+
+
+def test_the_rows_that_curve_lead_to_the_optimum(monkeypatch):
+    X, y = separable(1500, 5)
+    force(monkeypatch, "CURVED_ROWS", ["NEWTON"])
+    assert_optimal(Classifier("squared_hinge").fit(X, y), X, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_sample_alone_comes_near_the_optimum(monkeypatch):
+    X, y = dense(6000, 4)
+    force(monkeypatch, "SAMPLED_START", ["NEWTON"])
+    model = Classifier("squared_hinge").fit(X, y)
+    assert 1 + 1e-6 < model.objective_ / optimum(model, X, y) < 1.02
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_targets_that_share_their_passes_reach_their_own_optima(
+    loss, monkeypatch, capsys
+):
+    X, y = dense(900, 8, n_classes=4)
+    monkeypatch.setattr(joint_start, "_LEAST_SIZE", 0)
+    monkeypatch.setattr(joint_start, "_LEAST_COLUMNS", 0)
+    assert_optimal(Classifier(loss, verbose=1).fit(X, y), X, y)
+    assert re.search(r"all targets\] iteration 2: Newton", capsys.readouterr().out)
+
+
+def test_blocks_on_threads_give_the_same_model():
+    X, y = dense(25_000, 50, n_classes=3)
+    one, two = (Classifier(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
+    np.testing.assert_array_equal(one.coef_, two.coef_)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_empty_columns_change_nothing(loss):
+    X, y = text(3)
+    wide = type(X)((X.data, X.indices * 1000, X.indptr), (len(y), 2**20))
+    expected, model = (Classifier(loss).fit(each, y) for each in (X, wide))
+    np.testing.assert_array_equal(model.coef_[:, :900_000:1000], expected.coef_)
+    assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
+
+
+@pytest.mark.parametrize(("loss", "penalty"), [("hinge", "l2"), ("logistic", "l1")])
+def test_a_one_hot_table_on_its_sparse_gram_matrix(loss, penalty, monkeypatch):
+
+    rng = np.random.default_rng(0)
+    codes = (40 * rng.random((2500, 2)) ** 2).astype(int) // [1, 3]
+    X = OneHotEncoder().fit_transform(codes)
+    y = 1 * (X @ rng.normal(size=X.shape[1]) > 1 + rng.logistic(size=len(codes)))
+    # As if there were too many columns to factor.
+    monkeypatch.setattr("sklearn_risk._solvers.costs.MAX_ORDER", 10)
+    assert_optimal(Classifier(loss, penalty=penalty, alpha=1e-4).fit(X, y), X, y)
