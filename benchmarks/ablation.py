@@ -57,9 +57,7 @@ def problems(
     )
     X, y = correlated(20_000, 50)
     yield "lasso search", RegularizedRegressorCV(penalty="l1"), X, X[:, 0] + y
-    for seed, loss in enumerate(
-        2 * ["hinge", "logistic", "squared_hinge", "exponential"]
-    ):
+    for seed, loss in enumerate(2 * ["hinge", "logistic", "squared", "exponential"]):
         X, y = correlated(60, 40, seed)
         X[:, 0] *= 1e12 ** (seed % 2)
         X[0] *= 1e8 ** (seed // 4)

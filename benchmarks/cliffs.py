@@ -97,7 +97,8 @@ def main() -> None:
                 other = seconds(peer, X, y, limit := min(own, options.cap))[0]
                 outcomes.append((converged, own <= MOST_LAG * other))
                 note = " FAILED" * (not converged) + " SLOW" * (not outcomes[-1][1])
-                times = f"ours {own:.3g} s, peer {'>' * (other > limit)}{min(other, limit):.3g} s"
+                peer_time = f"{'>' * (other > limit)}{min(other, limit):.3g}"
+                times = f"ours {own:.3g} s, peer {peer_time} s"
                 print(f"{name:36}{times}{note}", flush=True)
     n_converged, n_quick = np.sum(outcomes, axis=0)
     print(

@@ -158,6 +158,12 @@ def _has_many_columns(progress: Progress) -> bool:
         progress.problem.layout,
         progress.problem.n_outputs,
     )
+    if (
+        problem.is_rounded
+        and layout.n_columns < _LONG_ROW / 2
+        and layout.size > costs.MAX_ENTRIES / 4
+    ):
+        return False  # A few steps on sketches cost less than the copy.
     return problem.kind.is_kinked or costs.column_system(layout, K) > 8 * costs.OVERHEAD
 
 
@@ -173,10 +179,8 @@ def _is_not_quadratic(progress: Progress) -> bool:
     return progress.problem.penalty.quadratic is None
 
 
-def _has_stalled(progress: Progress) -> bool:
-    return (
-        not progress.problem.is_rounded and progress.gap <= NEAR * progress.objective
-    ) or (progress.bound == 0 and not progress.problem.is_rounded)
+def _needs_a_proof(progress: Progress) -> bool:
+    return not progress.problem.is_rounded
 
 
 def _is_the_last_resort(progress: Progress) -> bool:
@@ -206,7 +210,7 @@ ROUTES = (
     Route(WORKING_COLUMNS, _has_many_columns),
     Route(NEWTON, _always),
     Route(PROXIMAL_NEWTON, _is_not_quadratic),
-    Route(REFINEMENT, _has_stalled),
+    Route(REFINEMENT, _needs_a_proof),
     Route(ACTIVE_SET, _can_pivot),
     Route(INTERIOR_POINT, _is_the_last_resort),
 )

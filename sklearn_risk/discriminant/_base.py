@@ -19,7 +19,7 @@ from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.checks.parameters import check_choice, check_flag, check_number
 from sklearn_risk._data.checks.priors import check_priors
 from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
-from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
+from sklearn_risk._data.dask.blocks import Partition, find_classes, row_blocks
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
@@ -170,7 +170,7 @@ class Discriminant(PosteriorClassifier):
         summarize = partial(_summarize, self.classes_, detail)
         if is_dask(X):
             return reduce_blocks(blocks, summarize, combine, _refuse_rows)
-        return summarize(Block(X, y, weights))
+        return summarize(Partition(X, y, weights))
 
     def _check_against_data(self) -> None:
         """Check the parameters that depend on the classes or the features."""
@@ -254,7 +254,7 @@ class Discriminant(PosteriorClassifier):
             self.__dict__.pop(name, None)
 
 
-def _summarize(classes: Array, detail: int, block: Block) -> Statistics:
+def _summarize(classes: Array, detail: int, block: Partition) -> Statistics:
     codes = encode_labels("y", np.asarray(block.y), classes)
     return gather(Rows(block.X, codes, block.weights), len(classes), detail)
 

@@ -22,7 +22,7 @@ from sklearn_risk._data.checks.weights import (
     check_total_weight,
     normalize_weights,
 )
-from sklearn_risk._data.dask.blocks import Block, find_classes, row_blocks
+from sklearn_risk._data.dask.blocks import Partition, find_classes, row_blocks
 from sklearn_risk._data.dask.fingerprint import Watch
 from sklearn_risk._data.dask.rows import DaskRows
 from sklearn_risk._data.matrix.rows import Rows
@@ -147,7 +147,9 @@ def dask_training(
     classifier = Classifier(estimator)
     classifier.refuse_on_dask(estimator)
     labels = find_classes(y)
-    blocks: Rows[Block] = DaskRows(parts, Watch(partial(_block_codes, labels=labels)))
+    blocks: Rows[Partition] = DaskRows(
+        parts, Watch(partial(_block_codes, labels=labels))
+    )
     totals, lightest, heaviest, n_rows = blocks.reduce(_merge_counts, _count, labels)
     check_total_weight(totals.sum())
     unit = heaviest.max()
@@ -296,11 +298,11 @@ def _renumber(shares: FloatArray) -> Array:
     return (np.cumsum(shares > 0) - 1).astype(np.min_scalar_type(len(shares)))
 
 
-def _block_weights(block: Block) -> FloatArray:
+def _block_weights(block: Partition) -> FloatArray:
     return np.ones(len(block.X)) if block.weights is None else block.weights
 
 
-def _block_codes(block: Block, labels: Array) -> Array:
+def _block_codes(block: Partition, labels: Array) -> Array:
     assert block.y is not None
     y = block.y if len(block.X) else labels[:0]
     if labels.dtype.kind == "T":
@@ -317,7 +319,7 @@ class _Counts(NamedTuple):
     n_rows: int
 
 
-def _count(block: Block, labels: Array) -> _Counts:
+def _count(block: Partition, labels: Array) -> _Counts:
     codes, weights = _block_codes(block, labels), _block_weights(block)
     lightest, heaviest = np.full(len(labels), np.inf), np.zeros(len(labels))
     np.minimum.at(lightest, codes, weights)
@@ -335,7 +337,7 @@ def _merge_counts(a: _Counts, b: _Counts) -> _Counts:
 
 
 def _as_sample(
-    block: Block,
+    block: Partition,
     labels: Array,
     unit: float,
     factors: FloatArray,

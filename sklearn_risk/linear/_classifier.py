@@ -64,7 +64,7 @@ class SurrogateClassifier(LinearClassifier):
         Whether to start from the previous fit.
     n_jobs : int, default=None
         How many one-vs-rest problems, or labels, to solve at once, on threads by
-        default.
+        default. A single problem on a large dense X shares its rows among them.
     verbose : int, default=0
         If positive, print each iteration.
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from sklearn_risk._data.checks.features import check_no_infinity, validate_features
 from sklearn_risk._data.checks.frames import column_names, densify, naming_columns
 from sklearn_risk._data.checks.weights import check_sample_weight, check_total_weight
-from sklearn_risk._data.dask.blocks import Block, row_blocks
+from sklearn_risk._data.dask.blocks import Partition, row_blocks
 from sklearn_risk._data.dask.blockwise import map_rows
 from sklearn_risk._data.dask.detection import is_dask, refuse_dask_beside_array
 from sklearn_risk._data.dask.reduction import reduce_blocks
@@ -193,7 +193,7 @@ class AffineScaler(Scaler, ABC):
             sample_weight = check_sample_weight(
                 sample_weight, X.shape[0], allow_all_zero=True
             )
-        return summarize(Block(X, None, sample_weight))
+        return summarize(Partition(X, None, sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "multiplier_")
@@ -204,7 +204,7 @@ class AffineScaler(Scaler, ABC):
         return tags
 
 
-def _summarize_block(summarize: Callable, block: Block) -> tuple[Any, bool]:
+def _summarize_block(summarize: Callable, block: Partition) -> tuple[Any, bool]:
     has_weight = block.X.shape[0] if block.weights is None else block.weights.any()
     return summarize(block.X, block.weights), bool(has_weight)
 

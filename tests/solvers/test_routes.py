@@ -131,9 +131,11 @@ def test_a_method_is_chosen_for_its_kind(name, model, data, alphas, capsys):
     assert model.dual_gap_ <= 1e-6 * model.objective_
 
 
-def test_refinement_is_chosen_once_rounding_stops_the_descent(capsys):
+def test_refinement_is_chosen_once_a_descent_stalls(capsys, monkeypatch):
+    monkeypatch.setattr(
+        "sklearn_risk._solvers.methods.newton.descent._step", lambda *_: None
+    )
     X, y = dense(60, 6)
-    X[0] *= 1e10
     model = Classifier("squared", verbose=1).fit(X, y)
     assert "iterative refinement, objective" in capsys.readouterr().out
     assert model.dual_gap_ <= 1e-6 * model.objective_

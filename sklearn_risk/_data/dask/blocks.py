@@ -15,7 +15,7 @@ from sklearn_risk._data.dask.reduction import reduce_blocks
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
 
-class Block(NamedTuple):
+class Partition(NamedTuple):
     """Checked rows in memory. There may be none, and all weights may be zero."""
 
     X: Array  # float64 or float32; possibly a view of the user's data
@@ -32,7 +32,7 @@ def row_blocks(
     reset: bool = True,
     allow_nan: bool = False,
 ) -> list[Any]:
-    """Return one delayed `Block` for each block of rows of the Dask collection X.
+    """Return one delayed `Partition` for each block of rows of the Dask collection X.
 
     Sets the estimator's `n_features_in_` and `feature_names_in_`, or checks them if
     not `reset`. Values are checked when a block is computed. `y` and `sample_weight`
@@ -141,7 +141,7 @@ def _take(skip: int, size: int, *parts: Any) -> Array:
 
 def _checked_block(
     X: Any, y: Any, sample_weight: Any, *, owner: str, allow_nan: bool
-) -> Block:
+) -> Partition:
     if len(X):
         X = as_dense_table(owner, X, [np.float64, np.float32], allow_nan=allow_nan)
     else:
@@ -156,7 +156,7 @@ def _checked_block(
             )
     if sample_weight is not None:
         sample_weight = check_sample_weight(sample_weight, len(X), allow_all_zero=True)
-    return Block(X, None if y is None else _labels(y), sample_weight)
+    return Partition(X, None if y is None else _labels(y), sample_weight)
 
 
 def _labels(y: Any) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sklearn_risk._data.checks.labels import require_y
 from sklearn_risk._data.checks.weights import check_total_weight
-from sklearn_risk._data.dask.blocks import Block, delayed_parts, row_blocks
+from sklearn_risk._data.dask.blocks import Partition, delayed_parts, row_blocks
 from sklearn_risk._data.dask.layout import (
     empty_block,
     example_row,
@@ -112,7 +112,7 @@ class _BlockFunction:
         return type(block)(result, index=block.index, columns=self.columns)
 
 
-def _count_right(estimator: Any, block: Block) -> FloatArray:
+def _count_right(estimator: Any, block: Partition) -> FloatArray:
     weights = np.ones(len(block.X)) if block.weights is None else block.weights
     if not weights.any():
         return np.zeros(2)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_risk._data.dask.blocks import Block
+from sklearn_risk._data.dask.blocks import Partition
 from sklearn_risk._data.matrix import as_matrix
 from sklearn_risk._typing import Array, FloatArray
 
@@ -26,7 +26,7 @@ class Fingerprint(NamedTuple):
 class Watch:
     """Holds the fingerprint of the first pass, and compares the others with it."""
 
-    def __init__(self, encode: Callable[[Block], Array]) -> None:
+    def __init__(self, encode: Callable[[Partition], Array]) -> None:
         self.encode = encode
         self.first: Fingerprint | None = None
 
@@ -48,7 +48,7 @@ class Watch:
 
 
 def fingerprint(
-    block: Block, encode: Callable[[Block], Array], with_slack: bool
+    block: Partition, encode: Callable[[Partition], Array], with_slack: bool
 ) -> Fingerprint:
     """Return sums that tie the block's rows to their class numbers and weights."""
     n_rows, n_features = block.X.shape

@@ -105,9 +105,9 @@ def _shrink_band(
         if can_finish and (
             is_tied or (n_band <= max(few, 3 * n_active) and band < unit)
         ):
-            reach = distances.reach(1.2 * n_band + max(n_active, 50))
-            if can_finish := is_affordable(distances.count(reach), problem):
-                sharp = point.scored.map(_sharp_with_sides, reach, unit)
+            radius = distances.radius(1.2 * n_band + max(n_active, 50))
+            if can_finish := is_affordable(distances.count(radius), problem):
+                sharp = point.scored.map(_sharp_with_sides, radius, unit)
                 finish_on_near_rows(progress, sharp, theta, point.gradient, solve)
                 del sharp
         if progress.converged:
@@ -195,6 +195,6 @@ def _guess(scored: Scored) -> Guess:
     return Guess(_sharp(scored.block), scored.dual)
 
 
-def _sharp_with_sides(scored: Scored, reach: float, unit: float) -> Sided:
-    block, sides = with_sides(scored, reach, unit)
+def _sharp_with_sides(scored: Scored, radius: float, unit: float) -> Sided:
+    block, sides = with_sides(scored, radius, unit)
     return Sided(_sharp(block), sides)

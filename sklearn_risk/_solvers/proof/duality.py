@@ -30,6 +30,13 @@ class DualPoint(NamedTuple):
     u: FloatArray  # X'g
     # g itself, where it is known.
     guess: Rows[Guess] | None = None
+    # What was taken out of u as rounding error.
+    ignored: FloatArray | float = 0.0
+
+    def cautious(self, problem: Problem) -> "DualPoint":
+        """Put back what was ignored, wherever a penalty can pay for it."""
+        u = self.u + self.ignored * (problem.penalty.scale > 0)
+        return self._replace(u=u, ignored=0.0)
 
     def value(self, problem: Problem) -> float:
         value = problem.penalty.dual_value(self.risk_part, self.u)
@@ -114,7 +121,8 @@ def _rounded(
     ignored = _beyond(u, problem.penalty.threshold, noise)
     if not (np.isfinite(conjugate + spread) and np.isfinite(u).all()):
         return None
-    return DualPoint(min(float(np.vdot(ignored, theta)), 0.0) - conjugate, u - ignored)
+    charge = min(float(np.vdot(ignored, theta)), 0.0)
+    return DualPoint(charge - conjugate, u - ignored, None, ignored)
 
 
 def _beyond(

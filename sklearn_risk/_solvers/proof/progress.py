@@ -195,7 +195,13 @@ class Progress:
         return self.offer_dual(dual_at_point(self.problem, point))
 
     def offer_dual(self, dual: DualPoint | None) -> DualPoint | None:
-        if dual is not None and self.offer_bound(dual.value(self.problem)):
+        if dual is None:
+            return None
+        value = dual.value(self.problem)
+        # Rounding was priced at the best theta, which is fair only near the optimum.
+        if value < (1 - 10 * max(self.tol, _IMPOSSIBLE)) * self.objective:
+            value = dual.cautious(self.problem).value(self.problem)
+        if self.offer_bound(value):
             self._dual = dual
         return dual
 

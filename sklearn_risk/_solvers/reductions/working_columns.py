@@ -32,7 +32,7 @@ _MOST_SHARE, _SHORT_ROW = 0.7, 100
 # the last, as sparse columns often come in late.
 _ROUGH, _NEARLY = 0.3, 0.03
 # In nanoseconds: steps this cheap on all columns beat several rounds on a few.
-_SMALL_SYSTEM = 1e6
+_SMALL_SYSTEM = 5e5
 _MAX_ROUNDS = 50
 
 
@@ -86,9 +86,12 @@ def _run(progress: Progress, solve: Solve) -> None:
             return
         is_near = progress.is_warm or was_complete or not problem.layout.is_sparse
         was_exact = is_kinked or (is_complete and is_near)
-        kind, tol = Start, max(_NEARLY if is_complete else _ROUGH, progress.tol)
-        if was_exact:
-            kind, tol = Estimate, progress.tol / 2
+        kind = Estimate if was_exact else Start
+        tol = (
+            progress.tol / 2
+            if was_exact
+            else max(_NEARLY if is_complete else _ROUGH, progress.tol)
+        )
         was_complete = is_complete
         before, narrow = progress.known_objective, SomeColumns(problem, columns)
         distance = progress.distance

@@ -65,11 +65,11 @@ def _histogram(scored: Scored, unit: float) -> Array:
     return np.bincount(np.nan_to_num(bins).astype(np.intp), minlength=len(_BINS))
 
 
-def with_sides(scored: Scored, reach: float, unit: float) -> Sided:
+def with_sides(scored: Scored, radius: float, unit: float) -> Sided:
     distances = _distances(scored, unit)
     return Sided(
         scored.block,
-        (distances > reach).view(np.int8) - (distances < -reach).view(np.int8),
+        (distances > radius).view(np.int8) - (distances < -radius).view(np.int8),
     )
 
 
@@ -79,10 +79,10 @@ class Distances:
     def __init__(self, scored: Rows[Scored], unit: float) -> None:
         self.counts = np.cumsum(scored.sum(_histogram, unit))
 
-    def count(self, reach: float) -> int:
-        return int(self.counts[np.searchsorted(_BINS[:-1], reach)])
+    def count(self, radius: float) -> int:
+        return int(self.counts[np.searchsorted(_BINS[:-1], radius)])
 
-    def reach(self, count: float) -> float:
+    def radius(self, count: float) -> float:
         """Return the least distance that takes in at least `count` rows."""
         position = np.searchsorted(self.counts, count)
         return float(_BINS[position]) if position < len(_BINS) - 1 else np.inf
@@ -175,9 +175,9 @@ def _run_exactly(progress: Progress, solve: Solve) -> None:
     )
     distances = Distances(point.scored, problem.unit)
     if is_affordable(
-        distances.count(reach := distances.reach(1.5 * n_rows + 50)), problem
+        distances.count(radius := distances.radius(1.5 * n_rows + 50)), problem
     ):
-        sided = point.scored.map(with_sides, reach, problem.unit)
+        sided = point.scored.map(with_sides, radius, problem.unit)
         finish_on_near_rows(progress, sided, point.theta, None, solve)
 
 
@@ -188,15 +188,15 @@ def _run_with_line_search(progress: Progress, solve: Solve) -> None:
     for n_rounds in range(2 * _MAX_ROUNDS):
         point = progress.point
         distances = Distances(point.scored, unit)
-        reach = distances.reach(_MARGIN * distances.count(0) + 2 * layout.n_columns)
-        if distances.count(reach) > _MOST_SHARE * layout.n_rows:
+        radius = distances.radius(_MARGIN * distances.count(0) + 2 * layout.n_columns)
+        if distances.count(radius) > _MOST_SHARE * layout.n_rows:
             if n_rounds or problem.is_rounded:
                 return
             solve(inner := progress.on(problem, point.theta, _ROUGH, Start))
             progress.offer_point(inner.point)
             gain = _ROUGH
             continue
-        small = NearRows(problem, point.scored.map(with_sides, reach, unit)).problem
+        small = NearRows(problem, point.scored.map(with_sides, radius, unit)).problem
         kind, tol = (
             (Start, _SETTLED / 10) if gain > _SETTLED else (Estimate, progress.tol / 2)
         )
@@ -205,9 +205,7 @@ def _run_with_line_search(progress: Progress, solve: Solve) -> None:
                 small, point.theta, tol, Start if problem.is_rounded else kind, True
             )
         )
-        moved = best_along(problem, point, inner.theta - point.theta, 1.0)
-        if moved is None:
-            return
+        moved = best_along(problem, point, inner.theta - point.theta, 1.0) or point
         progress.offer_point(moved)
         gain = 1 - moved.objective / point.objective
         # If few rows have crossed, the two problems agree, and the set's work stands.
@@ -218,7 +216,7 @@ def _run_with_line_search(progress: Progress, solve: Solve) -> None:
         )
         if progress.wants_proof(left, gain * point.objective):
             progress.certify_point(moved)
-        if progress.done:
+        if progress.done or (moved is point and kind is Estimate):
             return
 
 

@@ -11,7 +11,11 @@ from sklearn_risk._solvers import routes
 from sklearn_risk._solvers.api import Budget, Path
 from sklearn_risk._solvers.methods.base import Method
 from sklearn_risk._solvers.path.task import Task
-from sklearn_risk._solvers.proof.duality import feasible_dual, guess_from_point
+from sklearn_risk._solvers.proof.duality import (
+    feasible_dual,
+    guess_from_array,
+    guess_from_point,
+)
 from tests.linear.oracle import SoftHingeWithConjugate, assert_optimal, make_problem
 
 
@@ -116,3 +120,25 @@ def test_an_outlier_does_not_make_its_column_look_like_rounding(size, loss, pena
     assert (
         loss != "logistic" or size > 1e15 or model.objective_ == pytest.approx(expected)
     )
+
+
+def test_rounding_is_not_priced_at_a_poor_model(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 40))
+    y = X[:, 0] + rng.logistic(size=300) > 0
+    X[0] *= 1e8
+    model = SurrogateClassifier("squared", penalty="elasticnet", alpha=0.01, tol=1e-8)
+    best = model.fit(X, y).objective_
+    dual = 2 * (model.decision_function(X) - (2 * y - 1)) / len(y)
+    # The outlier's own slope is lost in rounding; optimality tells what it is.
+    j = np.abs(coef := model.coef_[0]).argmax()
+    dual[0] = -(0.005 * (np.sign(coef[j]) + coef[j]) + dual[1:] @ X[1:, j]) / X[0, j]
+    bounds = []
+
+    def run(progress, solve):
+        progress.certify(guess_from_array(progress.problem, dual))
+        bounds.append(progress.bound)
+
+    first(monkeypatch, run)
+    model.fit(X, y)
+    assert 0.99 * best < bounds[0] <= best * (1 + 1e-11)

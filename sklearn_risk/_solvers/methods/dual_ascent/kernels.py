@@ -9,9 +9,10 @@ from sklearn_risk._typing import Array, FloatArray
 
 # Over-relaxation. Any stride under 2 ascends, and the slower the ascent, the more a
 # long one gains; so it grows from sweep to sweep.
-_FIRST_STRIDE, _LAST_STRIDE, _STRIDE_GROWTH = 1.3, 1.55, 0.12
-# A row at a limit is set aside if it is this share of the worst violation from leaving
-# it. All are recalled once the others' gap has fallen by this factor.
+_FIRST_STRIDE, _LAST_STRIDE, _STRIDE_GROWTH = 1.2, 1.6, 0.12
+# A sparse row at a limit is set aside if it is this share of the worst violation from
+# leaving it; dense rows move each other too much.
+# All are recalled once the others' gap has fallen by this factor.
 _SET_ASIDE, _RECALL = 0.25, 1e-3
 # Knuth's linear congruential generator, which shuffles the same way in every fit.
 _LCG_FACTOR = np.uint64(6364136223846793005)
@@ -63,7 +64,7 @@ def scalar_sweeps(
     inverse_l2: FloatArray,
     state: FloatArray,
     stiffness: float,
-    is_logistic: bool,
+    logistic: bool | None,
     tol: float,
     max_work: float,
 ) -> float:
@@ -116,7 +117,7 @@ def scalar_sweeps(
                 score += other_score
             work += size + 40.0
             dual, softness = rows[i, 4], rows[i, 5]
-            if is_logistic:
+            if logistic is not None:  # Unlike False, None spares compiling this.
                 kept += 1
                 limit, old = rows[i, 0], dual / rows[i, 0]
                 margin = score + intercept if limit < 0 else -score - intercept
@@ -175,7 +176,7 @@ def scalar_sweeps(
         stride += _STRIDE_GROWTH * (_LAST_STRIDE - stride)
         if is_full:
             full_gap = gap
-        active, threshold = kept, _SET_ASIDE * worst
+        active, threshold = kept, worst if indices is None else _SET_ASIDE * worst
         if kept == 0 or gap < _RECALL * full_gap:
             active = n
     state[0], state[1], state[2] = intercept, total, value

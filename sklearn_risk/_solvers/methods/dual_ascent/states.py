@@ -69,7 +69,7 @@ class ScalarAscent(_Ascent):
 
         unit = 1.0 if self.matrix.is_sparse else 0.25
         arrays = self.rows, self.order, self.coef, self.inverse, self.state
-        limits = self.risk.has_entropic_dual, tol, nanoseconds / unit
+        limits = self.risk.has_entropic_dual or None, tol, nanoseconds / unit
         return unit * scalar_sweeps(
             *self.matrix.compressed_rows, *arrays, self.stiffness, *limits
         )

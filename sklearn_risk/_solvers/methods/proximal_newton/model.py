@@ -143,9 +143,9 @@ class QuadraticModel:
         step = self.one_pass + 4 * costs.OVERHEAD
         passes = self.price / step if problem.rows.in_memory else 0
         memory.wasted_steps += last is not None
-        self._is_old = (
-            gram is not None and not is_far and memory.wasted_steps < passes - 1
-        )
+        is_settled = gain < FAR / 3 and not self._is_old  # Once, as it might crawl.
+        is_dear = is_settled or memory.wasted_steps < passes - 1
+        self._is_old = gram is not None and is_dear and not is_far
         if self._is_old and gram is not None:
             if last is not None:
                 _update(gram, point.theta - last.theta, point.gradient - last.gradient)

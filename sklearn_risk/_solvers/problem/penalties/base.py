@@ -175,7 +175,7 @@ class Penalty(ABC):
     ) -> BarrierTerms | None:
         """Return all but `pieces.l2` as barrier terms, if it can be written so.
 
-        `steepest` bounds each column's gradient at the optimum, and `most` the objective.
+        At the optimum, `steepest` bounds each gradient and `most` the objective.
         """
         return None
 
