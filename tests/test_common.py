@@ -131,6 +131,15 @@ def test_imports_point_one_way():
     assert not {(a, b) for a, b in edges if a != b and depth[a] <= depth[b]}
 
 
+def test_the_engine_has_one_door():
+    used = {
+        name.split(".")[2]
+        for path, name in imports()
+        if name.startswith("sklearn_risk._solvers.") and path.parts[0] != "_solvers"
+    }
+    assert used == {"api"}
+
+
 def test_no_modules_import_each_other():
     """The layers say nothing of the modules within one part."""
 
