@@ -164,15 +164,12 @@ def optimum(model, X, y, weights=None):
     lower, upper = _box(model)
     is_fixed = lower == upper
     above, below = np.isfinite([lower, upper]) & ~is_fixed
-    constraints = [
-        W[is_fixed] == lower[is_fixed],
-        W[above] >= lower[above],
-        W[below] <= upper[below],
-    ]
-    problem = cp.Problem(
-        cp.Minimize(_objective(model, X, y, weights, W, b)),
-        [constraint for constraint in constraints if constraint.size],
-    )
+    # An old cvxpy refuses a constraint on no entries.
+    constraints = [W[is_fixed] == lower[is_fixed]] if is_fixed.any() else []
+    constraints += [W[above] >= lower[above]] if above.any() else []
+    constraints += [W[below] <= upper[below]] if below.any() else []
+    objective = cp.Minimize(_objective(model, X, y, weights, W, b))
+    problem = cp.Problem(objective, constraints)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its accuracy is checked by the comparison.
         problem.solve(
