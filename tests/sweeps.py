@@ -1,4 +1,8 @@
-"""Sweeps of which the quick suite runs a sample, and the slow suite the rest."""
+"""Sweeps of which the quick suite runs a sample, and the slow suite the rest.
+
+`sampled` thins one list of values. To thin a test's whole grid of cases, mark it
+``@pytest.mark.sample(step)``.
+"""
 
 import pytest
 

@@ -8,6 +8,7 @@ import runpy
 import subprocess
 import sys
 import warnings
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,7 @@ def checked_models():
             yield pytest.param(default_instance(cls), id=cls.__name__)
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("model", list(checked_models()))
 def test_scikit_learns_checks(model, monkeypatch):
     cls = type(model)
@@ -103,8 +105,10 @@ def test_a_public_name_has_an_example_and_is_in_the_reference(name):
     assert name.rpartition(".")[2] in listed
 
 
+@cache
 def imports():
-    """Yield each module's path in the package, with each name that it imports."""
+    """List each module's path in the package, with each name that it imports."""
+    found = []
     for path in PACKAGE.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.ImportFrom):
@@ -115,7 +119,8 @@ def imports():
             else:
                 continue
             for alias in node.names:
-                yield path.relative_to(PACKAGE), prefix + alias.name
+                found.append((path.relative_to(PACKAGE), prefix + alias.name))
+    return found
 
 
 def test_imports_point_one_way():

@@ -171,6 +171,7 @@ def test_sparse_dummies_are_scaled(dtype):
     )
 
 
+@pytest.mark.sample(11)
 @over(MODELS)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("fill", [0.0, 1.0, np.nan, False], ids=str)

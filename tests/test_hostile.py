@@ -104,6 +104,7 @@ EASY = {
 }
 
 
+@pytest.mark.sample(8)
 @over(MODELS)
 @pytest.mark.parametrize("case", EASY)
 def test_an_easy_problem_in_disguise_is_still_solved(model, case):
@@ -148,6 +149,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.sample(11)
 @over(MODELS)
 @pytest.mark.parametrize("case", DEGENERATE)
 def test_a_degenerate_problem_is_answered_or_explained(model, case):
@@ -160,6 +162,7 @@ def test_a_degenerate_problem_is_answered_or_explained(model, case):
         assert_sound(clone(model).fit(X, y), X)
 
 
+@pytest.mark.sample(5)
 @over(WEIGHTED)
 @pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_the_scale_of_the_weights_does_not_matter(model, scale):
@@ -178,6 +181,7 @@ def test_weights_of_every_magnitude_at_once(model):
     assert_sound(clone(model).fit(X, y, sample_weight=weights), X)
 
 
+@pytest.mark.sample(8)
 @over(MODELS)
 def test_concurrent_fits_equal_separate_ones(model):
     problems = [problem(seed, n=200) for seed in range(3)]
@@ -193,6 +197,7 @@ def test_concurrent_fits_equal_separate_ones(model):
     assert_array_equal(together, list(map(run, problems)) * 2)
 
 
+@pytest.mark.sample(5)
 @over(MODELS)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

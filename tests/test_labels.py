@@ -49,6 +49,7 @@ def labels(request):
     return LABELS[request.param]
 
 
+@pytest.mark.sample(4)
 @over([*CLASSIFIERS, PairwiseRanker()])
 def test_the_type_of_the_labels_does_not_change_the_model(model, labels):
     expected, found = clone(model).fit(X, y), clone(model).fit(X, labels[y])
@@ -58,6 +59,7 @@ def test_the_type_of_the_labels_does_not_change_the_model(model, labels):
         assert_array_equal(found.predict(X), labels[expected.predict(X)], strict=True)
 
 
+@pytest.mark.sample(4)
 @over([*CLASSIFIERS, PairwiseRanker()])
 def test_the_type_of_the_labels_does_not_change_the_score(model, labels):
     weights = np.arange(len(y))

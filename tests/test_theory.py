@@ -34,6 +34,7 @@ def fitted_models(problem, loss):
     yield SurrogateClassifier(loss).fit(X, y.max() - y)
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("loss", sampled(LOSSES, 4))
 @pytest.mark.parametrize("name", BINARY)
 def test_the_surrogate_risk_controls_the_error(name, loss):
@@ -63,6 +64,7 @@ def test_psi_is_attained_where_the_features_tell_nothing(loss):
     )
 
 
+@pytest.mark.sample(9)
 @pytest.mark.parametrize("name", sampled(PROBLEMS, 4))
 @pytest.mark.parametrize(
     "model",
@@ -85,6 +87,7 @@ def mean_excess(problem, model, n):
     return np.mean([problem.excess_risk(model.fit(X, y)) for X, y in samples])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "name"),
     sampled(

@@ -35,6 +35,7 @@ def test_worked_value():
     assert "not shown to be better" in reverse._repr_html_()
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("n", [1, 8, 40])
 @pytest.mark.parametrize("delta", [0.05, 0.3])
 def test_coverage_by_exact_enumeration(n, delta):

@@ -46,6 +46,7 @@ def test_binomial_bound_against_the_sum_in_fifty_digits(k, n, delta):
     assert float(total) / delta == pytest.approx(1, rel=1e-9)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("n", [1, 7, 100])
 @pytest.mark.parametrize("delta", [1e-200, 1e-6, 0.05, 0.9])
 def test_binomial_then_chernoff_then_hoeffding(n, delta):

@@ -67,6 +67,7 @@ def test_cost_coverage_by_exact_enumeration():
     assert 0.02 < max(failures) <= 0.1
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("risk", ["error", "fpr", "fnr"])
 def test_coverage_on_gaussian_classes(risk):
     problem, model = gaussian_classes(1), Halfspace(intercept=0.4).fit()

@@ -40,6 +40,7 @@ def is_seen():
     return pytest.warns(UserWarning, match="not held out")
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("load", [load_breast_cancer, load_wine])
 @pytest.mark.parametrize(
     "model",

@@ -50,6 +50,7 @@ X, Y = PROBLEM.sample(3000, 0)
 each_method = pytest.mark.parametrize("method", UNIFORM_METHODS)
 
 
+@pytest.mark.sample(5)
 @each_method
 @pytest.mark.parametrize(("n", "d"), [(3000, 2), (60, 100)])
 def test_coverage(method, n, d):

@@ -93,6 +93,7 @@ def assert_like_in_memory(estimator, store):
         assert score == pytest.approx(expected.score(plain_X, y, WEIGHTS))
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("estimator", sampled(ESTIMATORS, 3), ids=repr)
 @pytest.mark.parametrize("store", [uneven, unknown, partitioned])
 def test_same_as_in_memory_and_lazy(estimator, store):
@@ -130,6 +131,7 @@ def test_each_block_is_read_once_and_only_moments_come_back(estimator):
     assert 0 < sum(returned) < 4000
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("store_X", [uneven, unknown, partitioned])
 @pytest.mark.parametrize(
     "store_y",
@@ -161,6 +163,7 @@ def test_frames_with_other_divisions_are_matched_by_position():
     assert_allclose(found.coef_, LinearDiscriminant().fit(X, y, WEIGHTS).coef_)
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize("dtype", ["string", "category", object])
 @pytest.mark.parametrize("output", ["default", "pandas"])
 def test_a_pipeline_on_a_filtered_frame_with_text_labels(dtype, output):
@@ -179,6 +182,7 @@ def test_a_pipeline_on_a_filtered_frame_with_text_labels(dtype, output):
     assert_array_equal(results[1].compute(), results[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "reorder",
     sampled(

@@ -63,6 +63,7 @@ def assert_behaves_like(matrix, A):
     close(matrix.row_squares(weights), A[:, :d] ** 2 @ weights[:d])
 
 
+@pytest.mark.sample(5)
 def test_products(pair):
     assert_behaves_like(*pair)
 
@@ -98,6 +99,7 @@ def test_subsets(pair):
         assert_behaves_like(matrix.take_columns(np.array(columns)), A[:, columns])
 
 
+@pytest.mark.sample(7)
 def test_copies_of_columns(pair):
     matrix, A = pair
     last = A.shape[1] - 1
@@ -109,6 +111,7 @@ def test_copies_of_columns(pair):
         close(sparse.csr_array(by_column).toarray(), part.T[: copy.n_features])
 
 
+@pytest.mark.sample(5)
 def test_rescaling_a_few_columns(pair):
     matrix, A = pair
     multiplier, offset = np.ones(matrix.n_features), np.zeros(matrix.n_features)
@@ -118,6 +121,7 @@ def test_rescaling_a_few_columns(pair):
     assert_behaves_like(matrix.rescaled(multiplier, offset), A)
 
 
+@pytest.mark.sample(5)
 def test_rescaling(pair):
     matrix, A = pair
     d, A = matrix.n_features, A.copy()

@@ -225,6 +225,7 @@ def test_a_frozen_model_may_list_a_class_of_weight_zero(rule):
     assert fitted.score(X, 2 * y) > 0.85
 
 
+@pytest.mark.sample(7)
 @each_holdout_rule
 @pytest.mark.parametrize(
     "wrap",

@@ -142,6 +142,7 @@ def last_column(table):
     return table["site"]
 
 
+@pytest.mark.sample(5)
 @each_rule
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize("by", ["site", 2, last_column])

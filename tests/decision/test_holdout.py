@@ -139,6 +139,7 @@ def test_groups_reach_an_inner_search_that_needs_them(rule, routing, cv):
     assert fitted.estimator_.best_score_ > 0.9
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("cv", [None, 3])
 @pytest.mark.parametrize(

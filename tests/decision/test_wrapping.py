@@ -55,6 +55,7 @@ def half_flagged(rule, estimator, **params):
     return seeded(rule, estimator, **params)
 
 
+@pytest.mark.sample(7)
 @each_rule
 @pytest.mark.parametrize(
     "estimator",
@@ -100,6 +101,7 @@ def test_polars_frames_with_text_reach_the_pipeline(rule):
     assert fitted.score(table, WORDS) > 0.7
 
 
+@pytest.mark.sample(7)
 @each_rule
 @pytest.mark.parametrize("container", [list, tuple, pd.Series, pl.Series])
 def test_raw_documents_reach_the_pipeline(rule, container):
@@ -109,6 +111,7 @@ def test_raw_documents_reach_the_pipeline(rule, container):
     assert fitted.fit(documents, WORDS).score(documents, WORDS) > 0.7
 
 
+@pytest.mark.sample(5)
 @each_rule
 @pytest.mark.parametrize("container", [sparse.coo_array, sparse.dok_matrix])
 def test_sparse_rows_give_the_same_rule(rule, container):
@@ -117,6 +120,7 @@ def test_sparse_rows_give_the_same_rule(rule, container):
     np.testing.assert_array_equal(fitted.predict(container(X)), expected)
 
 
+@pytest.mark.sample(5)
 @each_rule
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_grid_reaches_the_default_estimator(rule, routing):
@@ -147,6 +151,7 @@ def test_weights_in_score_repeat_rows(rule, scale):
     assert fitted.score(X, y, counts * scale) == pytest.approx(expected)
 
 
+@pytest.mark.sample(4)
 @each_rule
 def test_inside_one_vs_rest_and_calibration(rule):
     inner = seeded(rule, logistic())

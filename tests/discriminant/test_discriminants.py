@@ -90,6 +90,7 @@ def test_full_shrinkage_is_naive_bayes():
     )
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("model", "shape"), CASES, ids=repr)
 def test_weights_repeat_rows_and_chunks_add_up(model, shape):
     X, y = make_classes(*shape)
@@ -108,6 +109,7 @@ def test_weights_repeat_rows_and_chunks_add_up(model, shape):
     assert_allclose(chunked.predict_log_proba(X), expected, rtol=1e-8, atol=1e-9)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("model", [*DEFAULTS, LinearDiscriminant(shrinkage="auto")])
 def test_more_rows_than_one_run(model):
     X, y = make_classes(22_000, 50)
@@ -119,6 +121,7 @@ def test_more_rows_than_one_run(model):
     )
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(("model", "shape"), CASES, ids=repr)
 def test_units_and_origins_do_not_matter(model, shape):
     X, y = make_classes(*shape)
@@ -213,6 +216,7 @@ def test_values_that_are_not_finite_are_refused(model, shape, value, weight):
         clone(model).fit(X, y, np.r_[weight, np.ones(len(y) - 1)])
 
 
+@pytest.mark.sample(2)
 @pytest.mark.filterwarnings("ignore:The covariance .* is singular")
 @pytest.mark.parametrize("model", [REGULARIZED[1], REGULARIZED[-1]], ids=repr)
 def test_scikit_learn_checks_pass_with_other_parameters(model):

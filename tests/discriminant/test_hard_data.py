@@ -112,6 +112,7 @@ def test_rows_whose_scores_overflow_get_the_limiting_class(model):
         assert not np.isnan(getattr(model, method)(X * 1e306)).any()
 
 
+@pytest.mark.sample(3)
 @allow_floor
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_wide_data_forms_no_square_matrix(model):
@@ -191,6 +192,7 @@ def test_fisher_projection_of_collinear_means_has_one_real_axis():
     assert_allclose(model.transform([[0, 0]]), [[-np.sqrt(2), 0]])
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_hostile_data_gives_probabilities_or_a_clear_error(model):
     rng = np.random.default_rng(0)

@@ -70,6 +70,7 @@ def test_a_steep_logistic_model_errs_by_the_angle():
     assert LogisticModel([1e7, 0]).risk(model) == pytest.approx(0.4 / np.pi, rel=1e-9)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("d", [2, 5, 20])
 def test_sobol_accuracy_on_halfspaces_in_disguise(d):
     rng = np.random.default_rng(0)
@@ -89,6 +90,7 @@ def test_a_threshold_off_zero_is_not_mistaken_for_the_sign():
     assert risk == pytest.approx(shifted, abs=1e-4)
 
 
+@pytest.mark.sample(3)
 @every_problem
 @pytest.mark.parametrize(
     "model",
@@ -114,6 +116,7 @@ def test_nonlinear_risks_match_a_large_sample(problem, model):
         assert problem.risk(model, loss="hinge") == pytest.approx(hinge, abs=0.02)
 
 
+@pytest.mark.sample(3)
 @every_problem
 def test_the_bayes_classifier_has_no_excess(problem):
     bayes = problem.bayes_classifier()
@@ -132,6 +135,7 @@ def test_a_model_that_missed_a_class():
     assert problem.plug_in_bound(model) == pytest.approx(1.6, abs=1e-4)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("seed", sampled(range(6), 3))
 def test_best_halfspace_matches_brute_force(seed):
     rng = np.random.default_rng(seed)

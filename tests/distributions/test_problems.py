@@ -25,6 +25,7 @@ PROBLEMS = {
 every_problem = pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
 
 
+@pytest.mark.sample(3)
 @every_problem
 def test_sample_follows_the_posterior_and_the_bayes_risk(problem):
     n = 100_000

@@ -74,6 +74,7 @@ def assert_equals_statsmodels(table, result):
     np.testing.assert_allclose(table.to_frame(), expected, rtol=1e-5, atol=1e-12)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("container", [np.array, sparse.csc_matrix])
@@ -96,6 +97,7 @@ def test_equals_statsmodels(problem, container, intercept, kind):
     assert list(table.names) == ["intercept"] * intercept + ["x0", "x1", "x2"]
 
 
+@pytest.mark.sample(6)
 @pytest.mark.parametrize(
     ("model", "y"),
     [
@@ -143,6 +145,7 @@ def test_weights_are_repeated_rows(model, y, kind):
     )
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize(
     "steps",
     [

@@ -45,6 +45,7 @@ def grid_search(model, **options):
     return GridSearchCV(model, {"alpha": ALPHAS}, return_train_score=True, **options)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(("build", "n_classes"), sampled(CLASSIFIERS, 4, unpack=True))
 def test_scores_and_refit_equal_grid_search(build, n_classes):
     X, y, _ = make_problem(n_classes=n_classes)
@@ -58,6 +59,7 @@ def test_scores_and_refit_equal_grid_search(build, n_classes):
     assert hasattr(model, "predict_proba") == (base.loss != "hinge")
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("scoring", [None, "accuracy", "neg_log_loss", "roc_auc"])
 def test_weights_reach_fitting_and_scoring(scoring):
     X, y, weights = make_problem()
@@ -72,6 +74,7 @@ def test_weights_reach_fitting_and_scoring(scoring):
         assert_same_scores(model, search.fit(X, y, sample_weight=weights))
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize(
     "cv",
     [
@@ -218,6 +221,7 @@ def test_approximate_leave_one_out_on_breast_cancer():
     assert -model.cv_results_["mean_test_score"][0] == pytest.approx(exact, rel=0.02)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize(
     "options",
     sampled(
@@ -240,6 +244,7 @@ def test_approximate_leave_one_out_with_weights(options):
     assert abs(exact + results["mean_test_score"][0]) < 0.15 * optimism
 
 
+@pytest.mark.slow
 def test_approximate_leave_one_out_on_wide_data():
     # The approximation errs by about 2 / n here.
     X, y, _ = make_problem(n=120, d=200)

@@ -59,6 +59,7 @@ def test_same_model_and_gap_on_a_cluster(dask_client, loss, penalty):
     assert_same_model(model.fit(*chunked(300, X, y, weights)), X, y, weights)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("parameters", "n_classes"),
     sampled(
@@ -96,6 +97,7 @@ def test_uneven_empty_single_class_and_weightless_blocks(dask_client, loss):
     assert_same_model(SurrogateClassifier(loss).fit(*blocks), X, y, weights)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("penalty", ["l2", None])
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 def test_awkward_columns_beside_an_empty_block(in_process, loss, penalty):
@@ -202,6 +204,7 @@ def test_bad_dask_input_is_refused(in_process):
             SurrogateClassifier().fit(*arguments)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("loss", ["logistic", "hinge"])
 @pytest.mark.parametrize(
     ("position", "change"),

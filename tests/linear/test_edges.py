@@ -29,6 +29,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("n_classes", [3, 4])
 @pytest.mark.parametrize("model", MODELS, ids=str)
 def test_a_class_of_no_weight_keeps_its_place_and_changes_nothing(model, n_classes):

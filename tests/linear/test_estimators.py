@@ -35,6 +35,7 @@ LN2 = np.log(2)
 
 
 # The checks' data is often separable, or noise.
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Unpenalised features separate")
 @pytest.mark.filterwarnings("ignore:The optimal hinge model is constant")
 @pytest.mark.parametrize(
@@ -60,6 +61,7 @@ def test_check_estimator(model):
     check_estimator(model, on_skip=None)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.filterwarnings("ignore:Unpenalised features separate")
 @pytest.mark.parametrize("penalty", sampled(PENALTIES, 7), ids=str)
 @pytest.mark.parametrize(("build", "n_classes"), BINARY + REGRESSORS)

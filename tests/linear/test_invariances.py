@@ -57,6 +57,7 @@ def counts(n=250, d=140, seed=0):
     return X.astype(float), 1 * (X @ rng.normal(size=d) + rng.normal(size=n) > 0)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("penalty", ["l2", "l1", None, Norm(3)], ids=str)
 @every_family
 def test_weights_equal_shuffled_repeats(build, n_classes, penalty):
@@ -139,6 +140,7 @@ def contents(X):
     return [X.toarray() if sparse.issparse(X) else np.array(X)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Constructing a DIA matrix")
 @main_models
 def test_storage_changes_nothing_and_is_left_alone(model):
@@ -156,6 +158,7 @@ def test_storage_changes_nothing_and_is_left_alone(model):
             assert_array_equal(old, new, err_msg=name)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i2", "?"])
 @main_models
 def test_large_memory_maps(model, dtype, tmp_path):
@@ -189,6 +192,7 @@ def test_alpha_absorbs_a_change_of_units(build, n_classes, penalty, p, scale):
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("scale", [1e-90, 1e-8, 1e8, 1e90])
 @pytest.mark.parametrize(
     "loss", ["squared", "absolute", "epsilon_insensitive", "huber"]
@@ -264,6 +268,7 @@ def test_joblib_settings_change_no_result(config):
         assert_same(parallel, model.fit(X, y))
 
 
+@pytest.mark.sample(7)
 @main_penalties
 @every_family
 def test_a_warm_start_reaches_the_same_optimum(build, n_classes, penalty):
@@ -310,6 +315,7 @@ def hostile(kind, n_classes):
     return X, y, 10 ** rng.uniform(-6, 6, 30) if kind == "wild weights" else weights
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     "kind",
     sampled(
@@ -342,6 +348,7 @@ def test_hostile_input_is_solved_and_proved(build, n_classes, penalty, kind):
     assert model.dual_gap_ <= max(1e-6 * model.objective_, 1e-14)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("alpha", [1e-300, 1e-14, 1e14, 1e300])
 @pytest.mark.parametrize("penalty", ["l2", "l1", Lp(3), Norm(2)], ids=str)
 @pytest.mark.parametrize(("build", "n_classes"), BINARY[:2])

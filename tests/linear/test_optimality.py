@@ -24,6 +24,7 @@ from tests.sweeps import sampled
 every_family = pytest.mark.parametrize(("build", "n_classes"), FAMILIES)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("penalty", sampled(PENALTIES, 4), ids=str)
 @pytest.mark.parametrize(("build", "n_classes"), FAMILIES + MORE_FAMILIES)
 def test_every_pair_with_and_without_weights_and_intercept(build, n_classes, penalty):
@@ -34,6 +35,7 @@ def test_every_pair_with_and_without_weights_and_intercept(build, n_classes, pen
         assert intercept or not np.any(model.intercept_)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     "penalty", sampled(["l2", "l1", "elasticnet", Lp(3), Norm(2)], 4), ids=str
 )
@@ -44,6 +46,7 @@ def test_penalty_factors(build, n_classes, penalty):
     assert_optimal(model.fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("penalty", sampled(["l2", "l1", Norm(1.5)], 4), ids=str)
 @pytest.mark.parametrize("kind", ["collinear", "separable", "wide"])
 @every_family
@@ -52,6 +55,7 @@ def test_awkward_designs(build, n_classes, kind, penalty):
     assert_optimal(build(penalty=penalty).fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.sample(3)
 @every_family
 def test_redundant_free_columns_change_nothing(build, n_classes):
     X, y, weights = make_problem("collinear", n_classes, d=4)
@@ -60,6 +64,7 @@ def test_redundant_free_columns_change_nothing(build, n_classes):
     assert not model.coef_[..., -2:].any()
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("intercept", [False, True])
 @every_family
 def test_a_free_column_of_zeros(build, n_classes, intercept):
@@ -70,6 +75,7 @@ def test_a_free_column_of_zeros(build, n_classes, intercept):
     assert not model.coef_[..., 0].any()
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     "penalty", sampled(["l2", "l1", None, Lp(3), Norm(2)], 3), ids=str
 )
@@ -79,6 +85,7 @@ def test_gap_is_honest_when_stopped_early(build, n_classes, penalty):
     assert_honest_when_stopped(build(penalty=penalty, alpha=0.01), X, y, weights)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("distance", [1e-3, 1e-6, 1e-9])
 @every_family
 def test_nearly_collinear_free_columns_are_told_apart(build, n_classes, distance):
@@ -92,6 +99,7 @@ def test_nearly_collinear_free_columns_are_told_apart(build, n_classes, distance
     assert model.objective_ == pytest.approx(best, rel=1e-6)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("penalty", ["l1", "elasticnet", Lp(1), Norm(1)], ids=str)
 @every_family
 def test_zeros_are_exact(build, n_classes, penalty):
@@ -103,6 +111,7 @@ def test_zeros_are_exact(build, n_classes, penalty):
     assert_array_equal(rough.coef_ == 0, is_zero)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("penalty", ["l1", "elasticnet", Norm(2), Norm(4)], ids=str)
 @every_family
 def test_a_strong_norm_leaves_only_the_free_feature(build, n_classes, penalty):

@@ -11,6 +11,7 @@ from tests.sweeps import sampled
 every_family = pytest.mark.parametrize(("build", "n_classes"), FAMILIES)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     "penalty", sampled(["l2", "l1", "elasticnet", Lp(3), Norm(2)], 4), ids=str
 )
@@ -30,6 +31,7 @@ def test_each_point_equals_a_cold_fit(build, n_classes, penalty):
         assert reached == pytest.approx(model.objective_, rel=1e-6)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     "options",
     sampled(
@@ -54,6 +56,7 @@ def test_the_grid_starts_at_the_least_alpha_that_empties(build, n_classes, optio
     assert model.coef_[..., is_penalised].any()
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 @every_family
 def test_a_ridge_grid_spans_nearly_empty_to_nearly_free(build, n_classes, scale):

@@ -102,6 +102,7 @@ def assert_honest_when_cut_short(model, X, y, weights):
         assert short.objective_ - short.dual_gap_ <= model.objective_ * (1 + 1e-11)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize(
     "shape", ["tall", "ties", "square", "wide", "text", "tall_text"]
 )
@@ -152,6 +153,7 @@ def test_free_features_and_other_powers_against_cvxpy(loss, penalty, shape):
     assert_optimal(model.fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("penalty", ["l2", "l1"])
 @pytest.mark.parametrize(
     ("loss", "n_classes"),
@@ -174,6 +176,7 @@ def test_smooth_losses_against_lbfgs(shape, loss, n_classes, penalty):
     assert_honest_when_cut_short(model, X, y, weights)
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
 def test_too_large_for_any_direct_system(loss):
     X, y, weights = make_text(9000, 9000, 8)
@@ -200,6 +203,7 @@ def test_large_sparse_hinge_against_its_dual():
     assert model.objective_ == pytest.approx(-result.fun / len(y), rel=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("shape", sampled(["text", "wide", "blocks"], 3))
 def test_proximal_newton_finishes_unaided_on_a_few_of_many_columns(
@@ -227,6 +231,7 @@ def test_lasso_with_a_large_sparse_support():
     assert_reaches(model, objective_at(model, X, y, None, peer.coef_, peer.intercept_))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("storage", [np.float64, np.float32, sparse.csr_array])
 @pytest.mark.parametrize(
     ("model", "n_classes"),
@@ -272,6 +277,7 @@ def peak_memory(model, X, y, weights=None):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", sampled([np.float64, np.float32], 2))
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 @pytest.mark.parametrize("is_weighted", [False, True])

@@ -81,6 +81,7 @@ def test_entropies_and_optimal_score(loss):
     assert_allclose(loss.entropy([0, 1]), 0, atol=1e-12)
 
 
+@pytest.mark.sample(7)
 @every_loss
 def test_psi_its_inverse_and_zhangs_inequality(loss):
     t = np.linspace(0, 1, 21)
@@ -105,6 +106,7 @@ def test_numerical_functions_match_the_closed_forms(name):
     )
 
 
+@pytest.mark.sample(3)
 @every_loss
 def test_excess_risk_bound_holds_for_small_excesses(loss):
     t = np.geomspace(1e-12, 1e-2, 11)
@@ -112,6 +114,7 @@ def test_excess_risk_bound_holds_for_small_excesses(loss):
     assert np.all(loss.excess_risk_bound(exact) >= t * (1 - 1e-9))
 
 
+@pytest.mark.sample(7)
 @every_loss
 def test_shapes_follow_the_input_which_is_left_alone(loss):
     grid = np.array([[0.1, 0.5, 1.0], [0.0, 0.3, 0.9]])

@@ -118,6 +118,7 @@ def test_sparse_rows_with_wide_indices():
         )
 
 
+@pytest.mark.slow
 def test_text_reaches_the_reference_through_the_pipeline():
     words, y = ["good", "bad"] * 20, [1, 0] * 20
     pipe = make_pipeline(CountVectorizer(), DummyClassifier())

@@ -57,6 +57,7 @@ def test_known_values():
     assert RiskMonitor(0.1).interval_ == (0, 1)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("risk", ["error", "fpr", "fnr", "fdr", "cost"])
 def test_each_risk_rings_where_the_recursion_does(risk):
     rng = np.random.default_rng(0)
@@ -121,6 +122,7 @@ def test_false_alarms_at_a_risk_exactly_on_the_limit():
     assert alarms <= binom.ppf(0.99, 200, 0.05)
 
 
+@pytest.mark.slow
 def test_a_rise_after_many_good_rows_is_caught_soon():
     rng = np.random.default_rng(0)
     streams = (errors(rng, (0.1, 20_000), (0.15, 4000)) for _ in range(61))

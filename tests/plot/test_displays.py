@@ -231,6 +231,7 @@ def test_the_course_of_a_monitored_cost(n_rows):
 GRID = np.linspace(0, 1, 200)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     "display",
     [

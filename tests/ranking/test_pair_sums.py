@@ -12,6 +12,7 @@ from tests.ranking.helpers import LOSSES, explicit_pairs, make_data
 LAYOUTS = [(2, 1), (5, 1), (150, 1), (3, 4), (150, 60)]
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("n_levels", "n_queries"), LAYOUTS)
 @pytest.mark.parametrize("tied", [False, True])

@@ -27,6 +27,7 @@ def test_other_losses_pass_the_common_checks(loss):
     check_estimator(PairwiseRanker(loss), on_skip=None)
 
 
+@pytest.mark.sample(5)
 @every_loss
 @pytest.mark.parametrize(
     ("alpha", "shape"),
@@ -123,6 +124,7 @@ def test_sparse_equals_dense_and_is_not_modified(loss, d):
     assert_array_equal(messy.data, stored[0])
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("loss", "n", "n_levels", "n_queries"),
     [

@@ -47,6 +47,7 @@ def mixed(d):
     return np.resize(lower, d), np.resize(upper, d)
 
 
+@pytest.mark.sample(7)
 @pairs(5)
 def test_with_and_without_weights_and_intercept(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes)
@@ -56,6 +57,7 @@ def test_with_and_without_weights_and_intercept(build, n_classes, penalty):
         assert_optimal(model.set_params(fit_intercept=False).fit(X, y), X, y)
 
 
+@pytest.mark.sample(3)
 @pairs(15)
 def test_sparse(build, n_classes, penalty):
     X, y, weights = make_sparse_problem(n_classes)
@@ -72,6 +74,7 @@ def test_tall(build, n_classes, penalty):
     assert_optimal(build(penalty=penalty, coef_bounds=mixed(9)).fit(X, y), X, y)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("kind", ["collinear", "wide"])
 @pytest.mark.parametrize(
     ("build", "n_classes", "penalty"),
@@ -83,6 +86,7 @@ def test_awkward_designs(build, n_classes, penalty, kind):
     assert_optimal(model.fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.sample(3)
 @pairs(7)
 def test_gap_is_honest_when_stopped_early(build, n_classes, penalty):
     X, y, weights = make_problem(n_classes=n_classes, seed=3)
@@ -99,6 +103,7 @@ def test_penalty_factors_and_every_coefficient_fixed(build, n_classes):
     assert_optimal(build(coef_bounds=(0.1, 0.1)).fit(X, y), X, y)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("penalty", ["l1", "l2"])
 @pytest.mark.parametrize(("build", "n_classes"), sampled(FAMILIES, 6))
 def test_a_path_equals_separate_fits(build, n_classes, penalty):

@@ -23,6 +23,7 @@ def families(every):
     return pytest.mark.parametrize(("build", "n_classes"), sampled(SMOOTH, every))
 
 
+@pytest.mark.sample(3)
 @families(3)
 def test_with_and_without_weights_and_intercept(build, n_classes):
     X, y, weights = make_problem(n_classes=n_classes)
@@ -41,6 +42,7 @@ def test_sparse(build, n_classes):
     assert_optimal(model.set_params(fit_intercept=False).fit(X, y), X, y)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("kind", ["collinear", "wide"])
 @families(8)
 def test_awkward_designs(build, n_classes, kind):
@@ -65,6 +67,7 @@ def test_gap_is_honest_when_stopped_early(build, n_classes):
     oracle.assert_honest_when_stopped(model, X, y, weights)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("n_classes", [0, 2, 3])
 def test_whole_groups_enter_from_the_least_alpha_that_empties(n_classes):
     X, y, _ = make_problem(n_classes=n_classes, d=12)

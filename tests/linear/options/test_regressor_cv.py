@@ -80,6 +80,7 @@ def left_out_risk(model, X, y, weights, loss):
     return np.average(loss(y[rows] - fitted), weights=weights[rows])
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize("kind", ["plain", "wide"])
@@ -96,6 +97,7 @@ def test_leave_one_out_is_exact_with_weights_and_factors(kind, intercept, contai
     assert -search.cv_results_["mean_test_score"][0] == pytest.approx(risk, rel=1e-8)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     "options", [{"penalty": "l1"}, {"coef_bounds": (0, None)}, {"loss": "huber"}]
 )
@@ -141,6 +143,7 @@ def test_a_fold_of_no_weight_is_left_out():
     assert "split2_test_score" not in search.cv_results_
 
 
+@pytest.mark.sample(4)
 @pytest.mark.parametrize("selection", ["best", "1se"])
 @pytest.mark.parametrize(
     ("search", "plain", "target", "cv"),

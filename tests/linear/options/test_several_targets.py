@@ -47,6 +47,7 @@ def assert_equals_separate_fits(model, X, Y, weights):
     assert model.coef_.shape == (3, X.shape[1]) and model.intercept_.shape == (3,)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("form", sampled(["dense", "sparse", "wide"], 3))
 @pytest.mark.parametrize(("build", "n_classes"), sampled(FAMILIES, 2))
 def test_the_separate_fits(build, n_classes, form):
@@ -172,6 +173,7 @@ def test_paths_and_warm_starts(build):
     assert model.set_params(tol=1e-6).fit(X, Y, weights).n_iter_ == 1
 
 
+@pytest.mark.sample(2)
 @pytest.mark.parametrize("search", [SurrogateClassifierCV, RegularizedRegressorCV])
 def test_one_alpha_is_chosen_by_the_summed_risk(search):
     X, Y, weights = problem(search is SurrogateClassifierCV, n=250)
@@ -184,6 +186,7 @@ def test_one_alpha_is_chosen_by_the_summed_risk(search):
             assert_allclose(results[name], sum(p[name] for p in parts), rtol=1e-4)
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize(
     ("search", "plain", "scoring"),
     [

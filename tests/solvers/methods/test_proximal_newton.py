@@ -69,6 +69,7 @@ class Subproblem:
         assert_allclose(end, least, rtol=0, atol=share * (start - least))
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("n_free", [0, 5, 12])
@@ -81,6 +82,7 @@ def test_with_a_gram_matrix(n_outputs, intercept, n_free, has_twins):
     sub.assert_solved_by(x, 1e-7)
 
 
+@pytest.mark.sample(5)
 @pytest.mark.parametrize("n_outputs", [1, 3])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("n_free", [0, 5])

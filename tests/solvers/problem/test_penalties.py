@@ -28,6 +28,7 @@ class UnevenL1(Penalty):
         return x - np.clip(x, -3 * steps * self.scale, steps * self.scale)
 
 
+@pytest.mark.sample(7)
 @pytest.mark.parametrize("max_iter", [2, 1000])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from sklearn_risk._solvers.problem.block import sample_rows
 from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
 
 
+@pytest.mark.sample(3)
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("n", [100, 700])
 def test_pivoting_solves_a_hinge_path_with_repeated_rows(n, fit_intercept, capsys):
@@ -35,6 +36,7 @@ def test_a_huge_column_does_not_inflate_the_bound_on_wide_data():
     assert model.objective_ - model.dual_gap_ <= free.objective_ * (1 + 1e-11)
 
 
+@pytest.mark.slow
 def test_l1_on_many_sparse_rows_meets_its_optimality_conditions():
     rng = np.random.default_rng(0)
     n = 60_000
