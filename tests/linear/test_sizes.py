@@ -31,6 +31,7 @@ def make_text(n, d, per_row, n_classes=2, seed=0):
     rows = np.repeat(np.arange(n, dtype=np.int32), per_row)
     values = rng.uniform(0.5, 1.5, n * per_row) / np.sqrt(per_row)
     X = sparse.csr_array((values, (rows, columns)), shape=(n, d))
+    X.sum_duplicates()  # SciPy 1.13.0 keeps them, and `Lasso` then diverges.
     scores = X @ rng.normal(size=(d, max(n_classes, 1)))
     scores += 0.3 * rng.gumbel(size=scores.shape) - scores.mean(0)
     y = scores.argmax(1) if n_classes else scores[:, 0]
