@@ -69,7 +69,6 @@ def checked_models():
             yield pytest.param(default_instance(cls), id=cls.__name__)
 
 
-@pytest.mark.sample(4)
 @pytest.mark.parametrize("model", list(checked_models()))
 def test_scikit_learns_checks(model, monkeypatch):
     cls = type(model)
