@@ -9,8 +9,11 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from sklearn_risk._data.indexing import take_rows
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import MatrixLike
+
+_ROWS_TRIED = 32
 
 
 @dataclass(frozen=True)
@@ -68,15 +71,20 @@ def parameters_at_fit(model: Any) -> Any:
     return model._fixed if isinstance(model, Estimator) else model
 
 
-def is_multilabel(model: Any) -> bool:
-    """Tell by how the model records it: its scores look like those of classes."""
-    if getattr(model, "out_activation_", None) == "logistic":  # MLPClassifier
-        return model.n_outputs_ > 1
-    return bool(
-        getattr(model, "_indicator_dtype", None)
-        or getattr(model, "multilabel_", False)
-        or any(map(np.ndim, getattr(model, "classes_", ())[:1]))
-    )
+def refuse_several_labels(what: str, model: Any, X: MatrixLike, n_rows: int) -> None:
+    """Raise if a fitted model predicts several labels for some of the rows of X.
+
+    Its scores look like those of classes, and no attribute is common to such models.
+    """
+    if not hasattr(model, "predict"):
+        return
+    shape = np.shape(model.predict(take_rows(X, np.arange(min(n_rows, _ROWS_TRIED)))))
+    if len(shape) == 2 and shape[1] > 1:
+        raise ValueError(
+            f"{what} needs one class a row, and this "
+            f"{type(unwrap(model).final).__name__} was fitted on several labels a row. "
+            "Fit a model to each label."
+        )
 
 
 def flatten_steps(transformer: Any) -> list[Any]:

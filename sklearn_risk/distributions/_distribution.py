@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_risk._typing import FloatArray
+from sklearn_risk._data.wrappers import refuse_several_labels
+from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.distributions._affine import find_affine_score
 from sklearn_risk.distributions._bayes_risks import BayesRisks, mean_entropy
 from sklearn_risk.losses import Loss, get_loss
@@ -109,12 +110,10 @@ class Distribution(BayesRisks):
             ``2 E|estimated η - η|`` for two classes. In general, the mean of the
             absolute errors summed over the classes.
         """
-        estimates = self._at_nodes(
-            _require_method(model, "predict_proba", "plug_in_bound")
-        )
-        columns = self._check_labels(model.classes_, "The model has")
+        predict_proba = _require_method(model, "predict_proba", "plug_in_bound")
+        columns = self._classes_of(model)
         errors = np.exp(self._node_log_posterior)
-        errors[:, columns] -= estimates
+        errors[:, columns] -= self._at_nodes(predict_proba)
         return float(self._node_weights() @ np.abs(errors).sum(axis=1))
 
     def decompose(self, model: Any) -> RiskDecomposition:
@@ -140,6 +139,10 @@ class Distribution(BayesRisks):
             self.bayes_risk(), approximation, excess - approximation
         )
 
+    def _classes_of(self, model: Any) -> Array:
+        refuse_several_labels(type(self).__name__, model, self._centre[None], 1)
+        return self._check_labels(getattr(model, "classes_", []), "The model has")
+
     def _linear_risk(self, model: Any, loss: str | Loss | None) -> float | None:
         """Return the exact risk of a binary linear model, and None for any other."""
         if loss is None:
@@ -147,7 +150,7 @@ class Distribution(BayesRisks):
         else:
             self._require_binary("loss")
             _require_method(model, "decision_function", "A surrogate risk")
-        self._check_labels(getattr(model, "classes_", []), "The model has")
+        self._classes_of(model)
         if self.n_classes != 2:
             return None
         probes, _ = self.sample(_N_PROBES, random_state=np.random.default_rng(0))

@@ -17,7 +17,11 @@ from sklearn_risk._data.checks.labels import (
 )
 from sklearn_risk._data.checks.weights import check_sample_weight
 from sklearn_risk._data.weightless import is_weightless
-from sklearn_risk._data.wrappers import is_multilabel, parameters_at_fit, unwrap
+from sklearn_risk._data.wrappers import (
+    parameters_at_fit,
+    refuse_several_labels,
+    unwrap,
+)
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.losses import Loss, ZeroOne, get_loss
@@ -108,7 +112,9 @@ class _Scorer(ABC):
     def __call__(
         self, estimator: Any, X: MatrixLike, y_true: Any, sample_weight: Any = None
     ) -> float:
-        return -self._risk(estimator, X, check_labels("y", y_true), sample_weight)
+        y = check_labels("y", y_true)
+        refuse_several_labels(repr(self), estimator, X, len(y))
+        return -self._risk(estimator, X, y, sample_weight)
 
     @abstractmethod
     def _risk(self, estimator: Any, X: MatrixLike, y: Array, weights: Any) -> float: ...
@@ -177,11 +183,6 @@ class _RiskScorer(_Scorer):
             raise TypeError(
                 f"{self!r} needs scores, and {type(estimator).__name__} has no "
                 "decision_function. Use scoring='neg_log_loss' or cost_scorer."
-            )
-        if is_multilabel(unwrap(estimator).final):
-            raise ValueError(
-                f"{self!r} scores one class a row, and the estimator was fitted on "
-                "several labels a row. Use a scorer such as 'average_precision'."
             )
         shape = getattr(_scoring_model(estimator), "decision_function_shape", None)
         if shape == "ovo" and len(estimator.classes_) > 2:

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.svm import LinearSVC
 
 from sklearn_risk._data.checks.labels import describe_labels
-from sklearn_risk._data.wrappers import is_multilabel, unwrap
+from sklearn_risk._data.wrappers import unwrap
 from sklearn_risk._typing import Array
 from sklearn_risk.linear._base import LinearClassifier
 from sklearn_risk.onnx._graph import Node, integers, read, where
@@ -20,6 +20,7 @@ from sklearn_risk.onnx._models import (
     SCORES,
     Response,
     classify,
+    is_multilabel,
     linear_scores,
     transform,
 )

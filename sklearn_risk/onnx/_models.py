@@ -10,7 +10,6 @@ from scipy import sparse
 
 from sklearn_risk import losses
 from sklearn_risk._data.weightless import is_weightless
-from sklearn_risk._data.wrappers import is_multilabel
 from sklearn_risk._typing import FloatArray
 from sklearn_risk.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from sklearn_risk.discriminant._classes import Coordinates
@@ -38,6 +37,11 @@ class Response:
     # How far `values` may be from Python's, relative to their size or to 1.
     error: float = 0.0
     rejected: Node | None = None
+
+
+def is_multilabel(model: Any) -> bool:
+    """Tell whether this is a linear classifier of ours with several labels a row."""
+    return bool(getattr(model, "_indicator_dtype", None))
 
 
 def transform(step: Any, X: Node) -> Node:

@@ -22,7 +22,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_risk import decision, discriminant, linear, preprocessing
-from sklearn_risk._data.wrappers import flatten_steps, is_multilabel
+from sklearn_risk._data.wrappers import flatten_steps
 from sklearn_risk._estimator import Estimator
 from sklearn_risk.discriminant import LinearDiscriminant
 from sklearn_risk.distributions import BayesClassifier
@@ -35,6 +35,7 @@ from sklearn_risk.onnx._models import (
     PROBABILITIES,
     SCALERS,
     SCORES,
+    is_multilabel,
     linear_scores,
     transform,
 )

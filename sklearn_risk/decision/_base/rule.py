@@ -15,9 +15,13 @@ from sklearn_risk._data.checks.labels import (
 )
 from sklearn_risk._data.checks.weights import check_sample_weight, relative_weights
 from sklearn_risk._data.dask.detection import refuse_dask
-from sklearn_risk._data.wrappers import is_multilabel, unwrap
+from sklearn_risk._data.wrappers import refuse_several_labels
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
-from sklearn_risk.decision._base.metadata import routing_enabled, training_weights
+from sklearn_risk.decision._base.metadata import (
+    frozen_parts,
+    routing_enabled,
+    training_weights,
+)
 from sklearn_risk.decision._base.wrapper import Wrapper
 from sklearn_risk.decision._scores import is_one_vs_one, one_score_a_class
 from sklearn_risk.linear import SurrogateClassifier
@@ -60,7 +64,7 @@ class Rule(ClassifierMixin, Wrapper):
         check_discrete(y)
         check_consistent_length(X, y)
         if self._is_frozen():
-            self.classes_ = _classes_of(self.estimator)
+            self.classes_ = self._classes_of(self.estimator, X, y)
             encode_labels("y", y, self.classes_)
             return y
         self.classes_ = np.unique(y)
@@ -85,8 +89,19 @@ class Rule(ClassifierMixin, Wrapper):
     def _fit_estimator(self, X: MatrixLike, y: Array, params: dict[str, Any]) -> None:
         super()._fit_estimator(X, as_plain_strings(y), params)
 
-    def _inspect(self, estimator: Any) -> None:
-        self._reads_pairs = len(_classes_of(estimator)) > 2 and is_one_vs_one(estimator)
+    def _inspect(self, estimator: Any, X: MatrixLike, y: Array) -> None:
+        n_classes = len(self._classes_of(estimator, X, y))
+        self._reads_pairs = n_classes > 2 and is_one_vs_one(estimator)
+
+    def _classes_of(self, estimator: Any, X: MatrixLike, y: Array) -> Array:
+        if not hasattr(estimator, "classes_"):
+            raise TypeError(
+                f"estimator must be a classifier, and the fitted "
+                f"{type(estimator).__name__} has no classes_."
+            )
+        if frozen_parts(estimator):  # Any other has learnt this y.
+            refuse_several_labels(type(self).__name__, estimator, X, len(y))
+        return np.asarray(estimator.classes_)
 
     def _score_method(self, *preferred: str) -> str:
         """Return the first of these methods that the wrapped estimator has."""
@@ -141,17 +156,3 @@ def as_plain_strings(labels: Any) -> Any:
 def _all_strings(labels: Array) -> bool:
     # A rule inside may have written a reject label of another type.
     return all(isinstance(label, str) for label in labels.tolist())
-
-
-def _classes_of(estimator: Any) -> Array:
-    if not hasattr(estimator, "classes_"):
-        raise TypeError(
-            f"estimator must be a classifier, and the fitted "
-            f"{type(estimator).__name__} has no classes_."
-        )
-    if is_multilabel(model := unwrap(estimator).final):
-        raise ValueError(
-            f"A decision rule picks one class a row, and this {type(model).__name__} "
-            "was fitted on several labels a row. Fit a model and a rule to each label."
-        )
-    return np.asarray(estimator.classes_)

@@ -148,8 +148,8 @@ class Wrapper(MetaEstimatorMixin, Estimator):
     def _fit_estimator(self, X: MatrixLike, y: Array, params: dict[str, Any]) -> None:
         estimator = clone(self._wrapped())
         estimator.fit(X, y, **params)
-        self._inspect(estimator)
+        self._inspect(estimator, X, y)
         self.estimator_ = estimator
 
-    def _inspect(self, estimator: Any) -> None:
+    def _inspect(self, estimator: Any, X: MatrixLike, y: Array) -> None:
         """Check the fitted estimator, and note how it is to be read."""
