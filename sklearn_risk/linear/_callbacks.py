@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 try:
-    from sklearn.callback import CallbackSupportMixin, with_callbacks
+    from sklearn.callback import CallbackSupportMixin, FitCallback, with_callbacks
 except ImportError:  # Callbacks came with scikit-learn 1.9.
 
     class ReportingMixin:
@@ -15,32 +15,12 @@ except ImportError:  # Callbacks came with scikit-learn 1.9.
 else:
 
     class ReportingMixin(CallbackSupportMixin):  # type: ignore[no-redef]
-        # Reporting slows a small fit, and scikit-learn does not tell if any listen.
-        _is_heard = False
-
-        def set_callbacks(self, *callbacks: Any) -> Self:
-            """Set the callbacks that hear of each fit; see :doc:`/scaling_out`.
-
-            Parameters
-            ----------
-            *callbacks : scikit-learn callbacks
-                They replace any that were set before.
-
-            Returns
-            -------
-            self
-            """
-            super().set_callbacks(*callbacks)
-            self.__dict__.pop("_is_heard", None)
-            if callbacks:
-                self._is_heard = True
-            return self
-
-        def __sklearn_clone__(self) -> Self:
-            twin = super().__sklearn_clone__()  # It shares the callbacks.
-            if self._is_heard:
-                twin._is_heard = True
-            return twin
+        @property
+        def _is_heard(self) -> bool:
+            # Reporting slows a small fit, and scikit-learn does not tell if any listen.
+            # Nor need a clone or a search hand them over through `set_callbacks`.
+            lists = (value for value in vars(self).values() if type(value) is list)
+            return any(isinstance(x, FitCallback) for held in lists for x in held[:1])
 
 
 @dataclass

@@ -109,6 +109,12 @@ def test_a_clone_keeps_the_callbacks():
     assert recorder.ended["fit"] == 1
 
 
+def test_callbacks_are_heard_however_they_were_handed_over():
+    recorder, model = Recorder(), SurrogateClassifier()
+    callback.CallbackSupportMixin.set_callbacks(model, recorder).fit(X, y)
+    assert recorder.ended["fit"] == 1
+
+
 def test_a_search_passes_its_callbacks_on():
     recorder, model = Recorder(), SurrogateClassifier("hinge")
     GridSearchCV(model, {"alpha": [1, 0.1]}, cv=2).set_callbacks(recorder).fit(X, y)
