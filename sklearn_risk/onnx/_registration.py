@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 from skl2onnx import update_registered_converter, update_registered_parser
-from skl2onnx._parse import _parse_sklearn, sklearn_parsers_map
+from skl2onnx._parse import parse_sklearn, sklearn_parsers_map
 from skl2onnx.common.data_types import (
     BooleanTensorType,
     DictionaryType,
@@ -65,6 +65,7 @@ def register() -> None:
                 parser=_parse,
                 options=_OPTIONS | extra,
             )
+    # skl2onnx lets a parser be replaced, but has no public way to get the old one.
     for cls in (ColumnTransformer, FeatureUnion, Pipeline):
         update_registered_parser(cls, _telling_steps(sklearn_parsers_map[cls]))
 
@@ -116,13 +117,21 @@ def _parse(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> A
         chain = _chain(model, options)
         _mark_steps(scope, chain.outer_steps)
         for step in chain.outer_steps:
-            inputs = _parse_sklearn(scope, step, inputs, custom_parsers)
+            inputs = _parse_part(scope, step, inputs, custom_parsers)
         outputs = _classifier_outputs(chain, real, options["zipmap"])
     operator = scope.declare_local_operator(_alias(type(model)), model)
     operator.inputs = inputs
     for name, kind in outputs.items():
         operator.outputs.append(scope.declare_local_variable(name, kind))
     return operator.outputs
+
+
+def _parse_part(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """Parse a model whose outputs are not those of the graph."""
+    outputs = parse_sklearn(scope, model, inputs, custom_parsers)
+    for variable in outputs:
+        variable.init_status(is_leaf=False)
+    return outputs
 
 
 def _chain(model: Any, options: dict[str, Any]) -> Chain:
@@ -174,7 +183,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             raw = {"raw_scores": True} if chain.model_method == SCORES else {}
             for holder in (scope, container):
                 holder.add_options(id(chain.model), {"zipmap": False, **raw})
-            inputs = _parse_sklearn(scope, chain.model, list(inputs))
+            inputs = _parse_part(scope, chain.model, list(inputs))
         nodes = _classifier_nodes(chain, inputs, outputs[1].type)
     elif is_regressor(model) or isinstance(model, PairwiseRanker):
         nodes = [_rounded(linear_scores(model, read(*inputs))[0], outputs[0].type)]
