@@ -26,7 +26,7 @@ from sklearn_risk.bounds import binomial_bound
 from sklearn_risk.bounds._report import Report, confidence, percent
 from sklearn_risk.bounds._risks import check_targets, row_losses
 from sklearn_risk.bounds._wording import describe_scope
-from sklearn_risk.model_selection._learners import check_learner
+from sklearn_risk.model_selection._learners import check_learner, warn_if_frozen_inside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +145,7 @@ def estimate_risk(
     ...
     """
     check_learner("estimator", estimator)
+    warn_if_frozen_inside("estimator", estimator)
     delta = check_number("delta", delta, 0, 0.5, closed="right")
     refuse_dask("estimate_risk", X=X, y=y, groups=groups)
     y = check_targets(y, allow_matrix=True)
