@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import binom
 
+from sklearn_risk._data.checks.frames import column_names
 from sklearn_risk._data.slices import row_slices
 from sklearn_risk._typing import Array, MatrixLike
 
@@ -58,8 +59,8 @@ def _hash_rows(X: MatrixLike) -> Array:
         return np.diff(np.append(np.uint64(0), np.cumsum(terms))[X.indptr])
     if hasattr(X, "iloc") and X.ndim == 2:
         columns = (column for _, column in X.items())
-    elif hasattr(X, "columns"):
-        columns = (X[name] for name in getattr(X, "column_names", X.columns))
+    elif (names := column_names(X)) is not None:
+        columns = (X[name] for name in names)
     else:
         return _hash_array(X if hasattr(X, "shape") else _as_objects(X))
     hashes = np.zeros(len(X), dtype=np.uint64)

@@ -10,12 +10,13 @@ from sklearn_risk._data.checks.parameters import check_choice
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.bounds._formulas import binomial_bound
-from sklearn_risk.bounds._holdout import check_level, counted_rows, independent_rows
+from sklearn_risk.bounds._holdout import check_level, independent_rows
 from sklearn_risk.bounds._report import Report, confidence, percent
 from sklearn_risk.bounds._risks import check_model, check_targets, row_losses
 from sklearn_risk.bounds._seen import warn_if_seen
 from sklearn_risk.bounds._wording import (
     RISK_NAMES,
+    counted_rows,
     describe_scope,
     holdout_assumptions,
 )

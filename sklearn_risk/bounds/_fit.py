@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +13,10 @@ from sklearn.base import is_classifier
 from sklearn_risk._data.weightless import is_weightless
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray
+from sklearn_risk.linear._classes import is_multinomial
 from sklearn_risk.linear._responses import ResidualLoss
 from sklearn_risk.linear._settings import check_settings
-from sklearn_risk.losses import Logistic, get_loss
+from sklearn_risk.losses import get_loss
 from sklearn_risk.penalties import group_norms, p_norm
 
 # Those that `Fit` describes, then those that do not change the problem at an alpha.
@@ -60,8 +60,7 @@ class Fit:
         return self.alpha * (1 - self.l1_ratio) * float(self.factors.min())
 
     def is_multinomial(self, n_classes: int) -> bool:
-        is_auto = self.parameters.multi_class == "auto"
-        return n_classes > 2 and is_auto and type(self.loss) is Logistic
+        return is_multinomial(self.loss, self.parameters.multi_class, n_classes)
 
     def penalty(self, coef: FloatArray) -> float:
         """Return the penalty on the coefficients of one problem, times alpha."""
@@ -116,10 +115,7 @@ def read_fit(model: Any) -> Fit | None:
     as_fitted: Any = copy.copy(model)
     vars(as_fitted).update(vars(fixed))
     as_fitted.l1_ratio = getattr(model, "l1_ratio_", fixed.l1_ratio)
-    with warnings.catch_warnings():
-        # Whatever there is to say of the parameters, `fit` has said.
-        warnings.simplefilter("ignore")
-        settings = check_settings(as_fitted)
+    settings = check_settings(as_fitted)
     if settings.shape.bounds is not None:
         unknown.append("coef_bounds")
     n_candidates: int | None = 1

@@ -14,18 +14,13 @@ from sklearn_risk.bounds._formulas import binomial_bound, kl_inverse
 from sklearn_risk.bounds._risks import RowLosses, row_losses
 from sklearn_risk.bounds._wording import (
     RISK_NAMES,
+    counted_rows,
     describe_scope,
     holdout_assumptions,
     no_better_than_guessing,
 )
 
 RISKS = tuple(RISK_NAMES)
-_COUNTED = {
-    "fpr": "negative ",
-    "fnr": "positive ",
-    "fdr": "flagged ",
-    "selective": "answered ",
-}
 
 
 def check_level(delta: Any, n_candidates: Any = 1) -> tuple[float, int]:
@@ -37,11 +32,6 @@ def check_level(delta: Any, n_candidates: Any = 1) -> tuple[float, int]:
             f"delta / n_candidates is too small for a float; got delta={delta!r}."
         )
     return delta, n_candidates
-
-
-def counted_rows(risk: str) -> str:
-    """Return what a row that `risk` counts is called."""
-    return f"{_COUNTED.get(risk, '')}row"
 
 
 def refuse_unused_costs(risk: str, cost_matrix: Any) -> None:

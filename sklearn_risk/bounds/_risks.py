@@ -28,6 +28,8 @@ from sklearn_risk._data.wrappers import (
 from sklearn_risk._estimator import Estimator
 from sklearn_risk._typing import Array, FloatArray, MatrixLike
 
+# Those that take one class against the rest.
+FLAGGING_RISKS = ("fpr", "fnr", "fdr")
 _PREDICTION = "The model's prediction"
 
 
@@ -102,7 +104,7 @@ def row_losses(
             encode_labels(_PREDICTION, predicted, classes),
         ]
         losses = RowLosses(risk, values, every_row, np.unique(costs))
-    elif risk in ("fpr", "fnr", "fdr"):
+    elif risk in FLAGGING_RISKS:
         if pos_label is None:
             pos_label = decisive_parameter(model, "pos_label")
         losses = _flagging_errors(y, predicted, risk, pos_label, classes)
@@ -166,12 +168,17 @@ def _flagging_errors(
     rest = ", against all the others" if has_rest else ""
     return RowLosses(
         risk,
-        is_positive != is_flagged,
-        {"fpr": ~is_positive, "fnr": is_positive, "fdr": is_flagged}[risk],
+        *wrong_flags(risk, is_positive, is_flagged),
         notes=(f"The positive class is {positive!r}{rest}.",),
         mixes_classes=risk == "fdr" or (risk == "fpr" and has_rest),
         positive=positive,
     )
+
+
+def wrong_flags(risk: str, positive: Array, flagged: Array) -> tuple[Array, Array]:
+    """Return the rows whose flag is wrong, and those that `risk` counts."""
+    counted = {"fpr": ~positive, "fnr": positive, "fdr": flagged}[risk]
+    return positive != flagged, counted
 
 
 def positive_index(pos_label: Any, classes: Array, risk: str) -> int:

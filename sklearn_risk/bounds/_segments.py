@@ -11,7 +11,7 @@ import numpy as np
 
 from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._data.checks.parameters import check_choice
-from sklearn_risk._data.checks.segments import find_segments
+from sklearn_risk._data.checks.segments import find_segments, rows_of_each
 from sklearn_risk._data.dask.detection import refuse_dask
 from sklearn_risk._typing import MatrixLike
 from sklearn_risk.bounds._certificate import Certificate
@@ -19,14 +19,13 @@ from sklearn_risk.bounds._holdout import (
     RISKS,
     certify_losses,
     check_level,
-    counted_rows,
     independent_rows,
     refuse_unused_costs,
 )
 from sklearn_risk.bounds._report import Report, confidence
 from sklearn_risk.bounds._risks import check_model, check_targets, row_losses
 from sklearn_risk.bounds._seen import warn_if_seen
-from sklearn_risk.bounds._wording import held_together
+from sklearn_risk.bounds._wording import counted_rows, held_together
 
 _FIXED_SEGMENTS = (
     "The segments were defined without a look at the model's mistakes on these rows."
@@ -88,8 +87,8 @@ class SegmentCertificates(Report, Mapping[Any, Certificate]):
         ]
         if vacuous := [segment for segment in self if self[segment].is_vacuous]:
             shared.append(
-                f"The bound is vacuous in {_describe(vacuous)}: a useful one needs "
-                "more held-out rows, or a better model."
+                f"The bound is vacuous in {describe_labels(vacuous)}: a useful one "
+                "needs more held-out rows, or a better model."
             )
         return [
             f"With {confidence(first.delta)} confidence, the "
@@ -190,13 +189,12 @@ default="error"
     segments, codes = find_segments(by, X, allow_labels=True)
     losses = row_losses(model, X, y, risk, cost_matrix, pos_label)
     rows = np.flatnonzero(independent_rows(groups, len(codes)))
-    sizes = np.bincount(codes[rows], minlength=len(segments))
+    parts = [rows[part] for part in rows_of_each(codes[rows], len(segments))]
     # Given the segment of each row drawn, their number is fixed and the rows of each
     # are still independent.
-    n_segments = int(np.count_nonzero(sizes))
+    n_segments = sum(len(part) > 0 for part in parts)
     seen = warn_if_seen(model, X, y)
     losses.notes = (*seen, *losses.notes, held_together(len(segments)))
-    parts = np.split(rows[np.argsort(codes[rows])], np.cumsum(sizes)[:-1])
     certificates = {}
     for segment, part in zip(segments, parts, strict=True):
         certificate = certify_losses(
@@ -214,13 +212,9 @@ default="error"
         needed = math.log(delta / n_candidates / n_segments) / math.log(0.9)
         warnings.warn(
             f"No {counted_rows(risk)} was counted in the segment(s) "
-            f"{_describe(empty)}, so nothing is certified there. To bound a rate by "
-            f"10%, each needs at least {math.ceil(needed)} {counted_rows(risk)}s. Give "
-            "more rows, or merge segments.",
+            f"{describe_labels(empty)}, so nothing is certified there. To bound a rate "
+            f"by 10%, each needs at least {math.ceil(needed)} {counted_rows(risk)}s. "
+            "Give more rows, or merge segments.",
             stacklevel=2,
         )
     return SegmentCertificates(certificates)
-
-
-def _describe(segments: list[Any]) -> str:
-    return describe_labels(np.fromiter(segments, dtype=object))

@@ -11,6 +11,12 @@ RISK_NAMES = {
     "selective": "error rate among answers",
     "miscoverage": "share of rows not covered",
 }
+_COUNTED = {
+    "fpr": "negative ",
+    "fnr": "positive ",
+    "fdr": "flagged ",
+    "selective": "answered ",
+}
 USE_HOLDOUT = "method='holdout', on unseen rows, certifies any classifier."
 INDEPENDENT_ROWS = (
     "The rows are independent draws from the population that the model will meet: "
@@ -20,6 +26,11 @@ NATURAL_CLASS_SHARES = (
     "The classes were left in the shares that chance gave them, not stratified or "
     "balanced."
 )
+
+
+def counted_rows(risk: str) -> str:
+    """Return what a row that `risk` counts is called."""
+    return f"{_COUNTED.get(risk, '')}row"
 
 
 def describe_scope(

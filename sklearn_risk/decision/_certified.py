@@ -11,13 +11,11 @@ from sklearn_risk._data.checks.costs import check_cost_matrix
 from sklearn_risk._data.checks.labels import describe_labels
 from sklearn_risk._data.checks.parameters import check_choice, check_probability
 from sklearn_risk._data.dask.detection import refuse_dask
-from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
+from sklearn_risk._typing import MatrixLike, RandomStateLike
 from sklearn_risk.bounds._holdout import RISKS, certify_holdout, refuse_unused_costs
-from sklearn_risk.bounds._risks import positive_index
+from sklearn_risk.bounds._risks import FLAGGING_RISKS, positive_index
 from sklearn_risk.decision._base.holdout import TransparentRule
 from sklearn_risk.decision._base.rule import as_plain_strings
-
-_BINARY_RISKS = ("fpr", "fnr", "fdr")
 
 
 class CertifiedClassifier(TransparentRule):
@@ -143,20 +141,6 @@ class CertifiedClassifier(TransparentRule):
         self.certificate_ = replace(certificate, notes=notes)
         return self
 
-    def predict(self, X: MatrixLike) -> Array:
-        """Return the wrapped estimator's predictions.
-
-        Parameters
-        ----------
-        X : array-like
-            Anything that the wrapped estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._ask("predict", X)
-
     def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
         """Return the wrapped estimator's score.
 
@@ -180,7 +164,7 @@ class CertifiedClassifier(TransparentRule):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if self.risk in _BINARY_RISKS and self.pos_label is None:
+        if self.risk in FLAGGING_RISKS and self.pos_label is None:
             tags.classifier_tags.multi_class = False
         return tags
 
@@ -192,7 +176,7 @@ class CertifiedClassifier(TransparentRule):
         refuse_unused_costs(risk, self.cost_matrix)
         if self.pos_label is not None:
             positive_index(self.pos_label, self.classes_, risk)
-        elif risk in _BINARY_RISKS and len(self.classes_) > 2:
+        elif risk in FLAGGING_RISKS and len(self.classes_) > 2:
             raise ValueError(
                 f"Only binary classification is supported for risk={risk!r}, unless "
                 f"pos_label names which of {describe_labels(self.classes_)} to take "

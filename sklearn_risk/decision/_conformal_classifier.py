@@ -6,11 +6,11 @@ import numpy as np
 
 from sklearn_risk._data.checks.labels import accuracy, describe_labels, encode_labels
 from sklearn_risk._data.checks.parameters import check_flag
+from sklearn_risk._data.checks.segments import rows_of_each
 from sklearn_risk._data.checks.weights import relative_weights
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
 from sklearn_risk.decision._base.conformal import Conformal
 from sklearn_risk.decision._base.holdout import TransparentRule
-from sklearn_risk.decision._base.segmented import rows_of_each
 from sklearn_risk.decision._scores import Scores
 
 
@@ -127,20 +127,6 @@ class ConformalClassifier(TransparentRule, Conformal):
         thresholds = self._calibrate(parts, groups, by_class=by_class)
         self.threshold_ = thresholds if by_class else float(thresholds[0])
         return self
-
-    def predict(self, X: MatrixLike) -> Array:
-        """Return the wrapped estimator's predictions.
-
-        Parameters
-        ----------
-        X : array-like
-            Anything that the wrapped estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._ask("predict", X)
 
     def predict_set(self, X: MatrixLike) -> Array:
         """Return which classes are in each row's set.

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
+from sklearn_risk._typing import Array, RandomStateLike
 from sklearn_risk.bounds import binomial_bound
-from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
-from sklearn_risk.decision._order_statistics import n_spare, rows_needed
+from sklearn_risk.decision._base.segmented import Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import Cut, n_spare, rows_needed
 from sklearn_risk.decision._scores import Scores
 
 
@@ -100,24 +100,6 @@ class NeymanPearsonClassifier(SegmentedRule):
         self.pos_label = pos_label
         self.by = by
         self.random_state = random_state
-
-    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
-        """Return the recall: the share of the rows of `pos_label` that are flagged.
-
-        Parameters
-        ----------
-        X : array-like
-            Anything that the wrapped estimator takes.
-        y : array-like of shape (n_samples,)
-            The true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights that act as repetitions of rows.
-
-        Returns
-        -------
-        float
-        """
-        return self._recall(X, y, sample_weight)
 
     def _class_counted(self) -> int:
         return self._sides()[0]

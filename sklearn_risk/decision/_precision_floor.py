@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
+from sklearn_risk._typing import Array, RandomStateLike
 from sklearn_risk.decision._answer_threshold import answer_threshold, explain_failure
-from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
-from sklearn_risk.decision._order_statistics import complement
+from sklearn_risk.decision._base.segmented import Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import Cut, complement
 from sklearn_risk.decision._scores import Scores
 
 
@@ -99,24 +99,6 @@ class PrecisionFloorClassifier(SegmentedRule):
         self.pos_label = pos_label
         self.by = by
         self.random_state = random_state
-
-    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
-        """Return the recall: the share of the rows of `pos_label` that are flagged.
-
-        Parameters
-        ----------
-        X : array-like
-            Anything that the wrapped estimator takes.
-        y : array-like of shape (n_samples,)
-            The true labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights that act as repetitions of rows.
-
-        Returns
-        -------
-        float
-        """
-        return self._recall(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 
 from sklearn_risk._typing import Array, MatrixLike, RandomStateLike
-from sklearn_risk.bounds import binomial_bound
-from sklearn_risk.decision._base.segmented import Cut, Promise, SegmentedRule
-from sklearn_risk.decision._order_statistics import complement, n_spare, rows_needed
+from sklearn_risk.decision._base.segmented import Promise, SegmentedRule
+from sklearn_risk.decision._order_statistics import (
+    Cut,
+    complement,
+    cut_below,
+    rows_needed,
+)
 from sklearn_risk.decision._scores import Scores
 
 
@@ -120,18 +124,12 @@ class RecallFloorClassifier(SegmentedRule):
 
     def _cut(self, scores: Scores, is_positive: Array, promise: Promise) -> Cut:
         max_fnr, delta = complement(promise.rate), promise.delta
-        positives = np.sort(scores.values[is_positive])
-        n_below = n_spare(len(positives), max_fnr, delta)
-        if n_below < 0:
-            shortfall = (
-                f"{promise.asked} needs {rows_needed(max_fnr, delta):,} "
-                f"{promise.held_out('positives')}, and there are {len(positives):,}, "
-                "so every row is flagged. Give more rows, raise holdout or delta, or "
-                "lower min_recall."
-            )
-            return Cut(-np.inf, max_fnr, 0, len(positives), shortfall)
-        threshold = float(scores.just_below(positives[n_below]))
-        # From the rank, fixed in advance, and not from the count that ties lower.
-        upper = min(binomial_bound(n_below, len(positives), delta=delta), max_fnr)
-        n_missed = int(np.sum(positives <= threshold))
-        return Cut(threshold, upper, n_missed, len(positives))
+        cut = cut_below(scores.take(is_positive), max_fnr, delta)
+        if cut.threshold > -np.inf:
+            return cut
+        return cut._replace(
+            shortfall=f"{promise.asked} needs {rows_needed(max_fnr, delta):,} "
+            f"{promise.held_out('positives')}, and there are {cut.n_counted:,}, so "
+            "every row is flagged. Give more rows, raise holdout or delta, or lower "
+            "min_recall."
+        )

@@ -92,6 +92,6 @@ class Monitor(Report):
         return f"n_samples_={self.n_samples_}, alarm_at_={self.alarm_at_}"
 
 
-def count_rows(number: int, kind: str = "") -> str:
+def count_rows(number: int, kind: str = "row") -> str:
     """Return words such as "1,200 flagged rows"."""
-    return f"{number:,} {kind}row{'' if number == 1 else 's'}"
+    return f"{number:,} {kind}{'' if number == 1 else 's'}"

@@ -140,7 +140,7 @@ class DriftMonitor(Monitor):
         return np.log1p(gains[:, None] * _SIZES[:, None]).reshape(-1, len(values))
 
     def _paragraphs(self) -> list[str]:
-        reference = count_rows(self._n_reference, "reference ")
+        reference = count_rows(self._n_reference, "reference row")
         if self.alarm_at_ is None:
             paragraphs = [
                 f"No alarm after {count_rows(self.n_samples_)}: the scores have not "

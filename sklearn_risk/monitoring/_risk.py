@@ -16,8 +16,8 @@ from sklearn_risk._data.wrappers import decisive_parameter, parameters_at_fit, u
 from sklearn_risk._typing import Array, FloatArray
 from sklearn_risk.bounds._holdout import refuse_unused_costs
 from sklearn_risk.bounds._report import confidence, percent, rounded
-from sklearn_risk.bounds._risks import positive_index
-from sklearn_risk.bounds._wording import RISK_NAMES
+from sklearn_risk.bounds._risks import FLAGGING_RISKS, positive_index, wrong_flags
+from sklearn_risk.bounds._wording import RISK_NAMES, counted_rows
 from sklearn_risk.metrics._inputs import find_classes
 from sklearn_risk.monitoring._detector import Monitor, count_rows
 from sklearn_risk.monitoring._losses import (
@@ -28,8 +28,6 @@ from sklearn_risk.monitoring._losses import (
 )
 
 _RISKS = ("error", "fpr", "fnr", "fdr", "cost", "miscoverage")
-_FLAGGING = {"fpr": "negative ", "fnr": "positive ", "fdr": "flagged "}
-_COUNTED = {**_FLAGGING, "selective": "answered "}
 # Each bet is that the odds of a loss have grown by the factor exp(_LOG_ODDS).
 _LOG_ODDS = 4 / 2.0 ** np.arange(8)
 _GAINS = np.expm1(_LOG_ODDS)[:, np.newaxis]
@@ -154,7 +152,7 @@ class RiskMonitor(Monitor):
             risk="error" if risk == "selective" else risk,
             cost_matrix=fixed.cost_matrix if risk == "cost" else None,
             labels=getattr(rule, "classes_", None),
-            pos_label=pos_label if risk in _FLAGGING else None,
+            pos_label=pos_label if risk in FLAGGING_RISKS else None,
             delta=delta,
         )
         monitor.risk = monitor._risk = risk
@@ -229,12 +227,10 @@ class RiskMonitor(Monitor):
         )
         if self._risk == "cost":
             return self._scale(self._costs)[truth, predicted], counted
-        if self._risk not in _FLAGGING:
+        if self._risk not in FLAGGING_RISKS:
             return truth != predicted, counted
         index = classes.index(self._positive)
-        positive, flagged = truth == index, predicted == index
-        counted = {"fpr": ~positive, "fnr": positive, "fdr": flagged}[self._risk]
-        return positive != flagged, counted
+        return wrong_flags(self._risk, truth == index, predicted == index)
 
     def _scale(self, risk: Any) -> Any:
         least, worst = self._range
@@ -260,7 +256,7 @@ class RiskMonitor(Monitor):
         return percent(float(risk), rounding)
 
     def _paragraphs(self) -> list[str]:
-        name, kind = RISK_NAMES[self._risk], _COUNTED.get(self._risk, "")
+        name, kind = RISK_NAMES[self._risk], counted_rows(self._risk)
         limit = f"its limit of {self._show(self._limit, ROUND_CEILING)}"
         if self.alarm_at_ is None:
             paragraphs = [
@@ -287,7 +283,7 @@ class RiskMonitor(Monitor):
                 f"{self._show(lower, ROUND_FLOOR)} and "
                 f"{self._show(upper, ROUND_CEILING)}."
             )
-        if self._risk in _FLAGGING:
+        if self._risk in FLAGGING_RISKS:
             paragraphs.append(f"The positive class is {self._positive!r}.")
         promise = (
             "While the risk stays within the limit, the chance of ever ringing is at "
@@ -312,13 +308,13 @@ def _classes(risk: str, labels: Any, pos_label: Any, cost_matrix: Any) -> Array 
             )
         is_frame = hasattr(cost_matrix, "axes")
         labels = cost_matrix.axes[0] if is_frame else np.arange(len(cost_matrix))
-    if labels is None and risk in _FLAGGING and pos_label is None:
+    if labels is None and risk in FLAGGING_RISKS and pos_label is None:
         labels = [0, 1]
     return None if labels is None else find_classes(labels, None).copy()
 
 
 def _positive(risk: str, classes: Array | None, pos_label: Any) -> Any:
-    if risk not in _FLAGGING:
+    if risk not in FLAGGING_RISKS:
         if pos_label is not None:
             raise ValueError(
                 f"pos_label has no effect on risk={risk!r}; it names the positive "

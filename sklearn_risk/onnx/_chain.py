@@ -158,8 +158,7 @@ def _as_onnx_labels(labels: list[Any], model: Any) -> Array:
     ):
         return integers(labels)
     raise NotImplementedError(
-        f"{type(model).__name__} predicts "
-        f"{describe_labels(np.array(labels, dtype=object))}, and ONNX labels must be "
-        "all whole numbers or all strings. Refit with such labels, and a reject_label "
-        "(if any) of their kind."
+        f"{type(model).__name__} predicts {describe_labels(labels)}, and ONNX labels "
+        "must be all whole numbers or all strings. Refit with such labels, and a "
+        "reject_label (if any) of their kind."
     )

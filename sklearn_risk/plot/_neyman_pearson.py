@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.metrics import roc_curve
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from sklearn_risk._data.checks.segments import find_segments
+from sklearn_risk._data.checks.segments import find_segments, rows_of_each
 from sklearn_risk._data.wrappers import apply_steps, unwrap_to
 from sklearn_risk._typing import Array, MatrixLike
-from sklearn_risk.decision._base.segmented import SegmentedRule, rows_of_each
+from sklearn_risk.decision._base.segmented import SegmentedRule
 from sklearn_risk.plot._canvas import (
     GUIDE,
     get_axes,

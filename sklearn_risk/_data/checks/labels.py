@@ -1,5 +1,6 @@
 """Checks of class labels, and their positions among the classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from sklearn_risk._typing import Array
 _SHOWN_LABELS = 10
 
 
-def describe_labels(labels: Array) -> str:
+def describe_labels(labels: Array | Sequence[Any]) -> str:
     """Return the first few labels as text for a message."""
-    shown = ", ".join(map(repr, labels[:_SHOWN_LABELS].tolist()))
+    first = labels[:_SHOWN_LABELS]
+    shown = ", ".join(map(repr, first.tolist() if hasattr(first, "tolist") else first))
     return f"[{shown}{', ...' if len(labels) > _SHOWN_LABELS else ''}]"
 
 

@@ -3,8 +3,6 @@
 import warnings
 from typing import Any
 
-import numpy as np
-
 from sklearn_risk._data.checks.labels import describe_labels
 
 
@@ -19,7 +17,7 @@ def in_feature_order(name: str, values: Any, feature_names: Any) -> Any:
         "repeats {}": set(values.index[values.index.duplicated()]),
     }
     found = [
-        fault.format(describe_labels(np.array(sorted(names, key=str), dtype=object)))
+        fault.format(describe_labels(sorted(names, key=str)))
         for fault, names in faults.items()
         if names
     ]

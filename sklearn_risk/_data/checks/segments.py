@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from sklearn_risk._data.checks.frames import column_names
 from sklearn_risk._data.checks.labels import (
     check_labels,
     describe_labels,
@@ -66,26 +67,27 @@ def match_segments(by: Any, X: MatrixLike, known: Sequence[Any]) -> Array:
     position = {segment: index for index, segment in enumerate(known)}
     if unseen := [segment for segment in segments if segment not in position]:
         raise ValueError(
-            f"X has the segment(s) {_describe(unseen)}, which fit did not see, so no "
-            f"guarantee covers them; it saw {_describe(known)}. Fit again with rows "
-            "of every segment, or let by merge rare ones."
+            f"X has the segment(s) {describe_labels(unseen)}, which fit did not see, "
+            f"so no guarantee covers them; it saw {describe_labels(known)}. Fit again "
+            "with rows of every segment, or let by merge rare ones."
         )
     return np.array([position[segment] for segment in segments])[codes]
 
 
-def _describe(segments: Sequence[Any]) -> str:
-    return describe_labels(np.fromiter(segments, dtype=object))
+def rows_of_each(codes: Array, n_codes: int) -> list[Array]:
+    """Return the positions of the rows with code 0, with code 1, and so on."""
+    ends = np.bincount(codes, minlength=n_codes).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
 def _column(X: MatrixLike, by: Any) -> Any:
-    # An Arrow table's `columns` are the data.
-    names = getattr(X, "column_names" if hasattr(X, "num_rows") else "columns", None)
+    names = column_names(X)
     if isinstance(by, str):
         if names is not None:
-            if by in list(names):
+            if by in names:
                 return X[by]
             raise ValueError(
-                f"by={by!r} is not among the columns of X, {_describe(list(names))}."
+                f"by={by!r} is not among the columns of X, {describe_labels(names)}."
             )
         if isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
             return [row.get(by) for row in X]

@@ -7,9 +7,9 @@ import numpy as np
 
 from sklearn_risk._data.checks.parameters import check_probability
 from sklearn_risk._typing import FloatArray
-from sklearn_risk.bounds import Certificate, binomial_bound
+from sklearn_risk.bounds import Certificate
 from sklearn_risk.decision._base.holdout import Holdout
-from sklearn_risk.decision._order_statistics import complement, n_spare, rows_needed
+from sklearn_risk.decision._order_statistics import complement, cut_below, rows_needed
 from sklearn_risk.decision._scores import Scores
 
 
@@ -33,17 +33,9 @@ class Conformal(Holdout):
         """Return a threshold on the true answers' scores in each part, and certify."""
         rate, delta = self._check_promise()
         level = None if delta is None else delta / len(parts)
-        sizes = np.array([len(part.values) for part in parts])
-        thresholds, uppers, n_missed = np.full(len(parts), -np.inf), [], 0
-        for index, part in enumerate(parts):
-            if (n_below := n_spare(len(part.values), rate, level)) < 0:
-                continue
-            thresholds[index] = part.just_below(np.sort(part.values)[n_below])
-            n_missed += int(np.sum(part.values <= thresholds[index]))
-            if level is not None:
-                # From the rank, fixed in advance, not from the count that ties lower.
-                uppers.append(binomial_bound(n_below, len(part.values), delta=level))
-
+        cuts = [cut_below(part, rate, level) for part in parts]
+        thresholds = np.array([cut.threshold for cut in cuts])
+        sizes = np.array([cut.n_counted for cut in cuts])
         notes = []
         if (too_few := np.isinf(thresholds)).any():
             notes.append(
@@ -57,12 +49,13 @@ class Conformal(Holdout):
             warnings.warn(notes[0], stacklevel=3)
         self.certificate_ = None
         if delta is not None:
+            uppers = [cut.upper for cut in cuts if cut.threshold > -np.inf]
             self.certificate_ = self._certificate(
                 "miscoverage",
                 groups,
                 each_class=by_class,
-                upper=min(max(uppers, default=rate), rate),
-                empirical_risk=n_missed / sizes.sum(),
+                upper=max(uppers, default=rate),
+                empirical_risk=sum(cut.n_errors for cut in cuts) / sizes.sum(),
                 n_samples=sizes.sum(),
                 notes=notes,
             )

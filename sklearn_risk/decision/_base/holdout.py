@@ -235,6 +235,20 @@ def _estimator_has(method: str) -> Callable[[Rule], bool]:
 class TransparentRule(Rule, Holdout):
     """Base of the hold-out rules that leave the estimator's scores as they are."""
 
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the wrapped estimator's predictions.
+
+        Parameters
+        ----------
+        X : array-like
+            Anything that the wrapped estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._ask("predict", X)
+
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: MatrixLike) -> FloatArray:
         """Return the wrapped estimator's scores.

@@ -6,25 +6,19 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from sklearn_risk._data.checks.parameters import check_probability
-from sklearn_risk._data.checks.segments import find_segments, match_segments
+from sklearn_risk._data.checks.segments import (
+    find_segments,
+    match_segments,
+    rows_of_each,
+)
 from sklearn_risk._typing import Array, MatrixLike
 from sklearn_risk.bounds._wording import held_together
 from sklearn_risk.decision._base.flagging import FlaggingRule
 from sklearn_risk.decision._base.holdout import Holdout
+from sklearn_risk.decision._order_statistics import Cut
 from sklearn_risk.decision._scores import Scores
 
 _SEGMENTS_SHOWN = 3
-
-
-class Cut(NamedTuple):
-    """A threshold, the bound on its risk, and its errors among the rows counted."""
-
-    threshold: float
-    upper: float
-    n_errors: int
-    n_counted: int
-    # Why less was attained than asked, if so.
-    shortfall: str = ""
 
 
 class Promise(NamedTuple):
@@ -92,6 +86,24 @@ class SegmentedRule(FlaggingRule, Holdout):
         if shortfalls := describe_shortfalls(segments, [c.shortfall for c in cuts]):
             warnings.warn(shortfalls, stacklevel=2)
         return self
+
+    def score(self, X: MatrixLike, y: Any, sample_weight: Any = None) -> float:
+        """Return the recall: the share of the rows of `pos_label` that are flagged.
+
+        Parameters
+        ----------
+        X : array-like
+            Anything that the wrapped estimator takes.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights that act as repetitions of rows.
+
+        Returns
+        -------
+        float
+        """
+        return self._recall(X, y, sample_weight)
 
     def _class_counted(self) -> int | None:
         """Return the position of the class within which the risk is taken, if any."""
@@ -162,12 +174,6 @@ class SegmentedRule(FlaggingRule, Holdout):
             return self.threshold_
         segment_of = match_segments(by, X, list(self.thresholds_))
         return np.array(list(self.thresholds_.values()))[segment_of]
-
-
-def rows_of_each(codes: Array, n_codes: int) -> list[Array]:
-    """Return the positions of the rows with code 0, with code 1, and so on."""
-    ends = np.bincount(codes, minlength=n_codes).cumsum()
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
 def describe_shortfalls(segments: list[Any], shortfalls: list[str]) -> str:
