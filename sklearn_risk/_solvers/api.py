@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -95,18 +94,10 @@ class Solver:
         self, targets: Sequence[Target], alpha: float, tol: float, budget: Budget
     ) -> tuple[FloatArray, FloatArray] | None:
         """Return a start for classifiers, if finding it for all at once pays."""
-        if not joint_start.pays(design := self.design(alpha), targets):
+        if not joint_start.pays(design := self.design(alpha), targets, alpha):
             return None
-        groups = np.array_split(
-            np.arange(len(targets)), -(-len(targets) // joint_start.GROUP)
-        )
-        thetas = [
-            joint_start.joint_start(
-                design, [targets[k] for k in group], alpha, tol, replace(budget)
-            )
-            for group in groups
-        ]
-        return design.to_user(np.vstack(thetas))
+        theta = joint_start.joint_start(design, targets, alpha, tol, budget)
+        return design.to_user(theta)
 
     def left_out_scores(
         self, target: Target, alpha: float, solution: Solution

@@ -5,9 +5,13 @@ deterministic. The constants were timed on a server core with one BLAS thread.
 """
 
 import math
+from dataclasses import replace
 
 from sklearn_risk._solvers.problem.layout import Layout
+from sklearn_risk._solvers.problem.penalties.base import Penalty
+from sklearn_risk._solvers.problem.risks.base import Risk
 from sklearn_risk._solvers.problem.risks.curvature import PAIRWISE_WIDTH
+from sklearn_risk._solvers.problem.risks.piecewise import PiecewiseRisk
 
 # A few dozen small NumPy calls.
 OVERHEAD = 4e4
@@ -15,7 +19,15 @@ OVERHEAD = 4e4
 MAX_ORDER = 8000
 # The most entries of X that an exact method takes on as a working set.
 MAX_ENTRIES = 2**22
+# From this many entries a row on, skipping rows saves more than choosing them costs.
+LONG_ROW = 200
 _FLOP = 0.02
+
+
+def on_rows(layout: Layout, n_rows: int) -> Layout:
+    """The sizes of about so many of the rows."""
+    n_rows = max(min(n_rows, layout.n_rows), 1)
+    return replace(layout, n_rows=n_rows, size=layout.size * n_rows // layout.n_rows)
 
 
 def one_pass(layout: Layout, n_outputs: int = 1) -> float:
@@ -43,9 +55,8 @@ def factor(order: int) -> float:
 
 def sketch_rows(layout: Layout, n_outputs: int) -> float:
     """How many rows to sample. The relative error is sqrt(columns / rows)."""
-    return max(
-        12 * layout.n_columns, one_pass(layout, n_outputs) / gram_row(layout) / 2
-    )
+    affordable = one_pass(layout, n_outputs) / gram_row(layout) / 2
+    return max(12 * layout.n_columns, affordable)
 
 
 def sketch(layout: Layout, n_outputs: int) -> float:
@@ -61,6 +72,11 @@ def class_sketch_rows(layout: Layout) -> float:
     return max(6 * layout.n_columns, 500)
 
 
+def most_class_sketches(layout: Layout) -> int:
+    """How many fit in a quarter of X's numbers, or else in about 100 MB."""
+    return max(layout.size // 4, 3 * 2**22) // layout.n_columns**2
+
+
 def class_sketches(layout: Layout, n_outputs: int) -> float:
     n_rows = min(class_sketch_rows(layout), layout.n_rows) / 2
     sampling = OVERHEAD * (10 if layout.is_sparse else 2) + 20 * layout.n_rows
@@ -72,9 +88,8 @@ def column_system(layout: Layout, n_outputs: int = 1) -> float:
     order = n_outputs * layout.n_columns
     if n_outputs > 1 and layout.n_columns < PAIRWISE_WIDTH:
         return OVERHEAD + layout.n_rows * (order + _FLOP * order**2) + factor(order)
-    gram = OVERHEAD * (2 if layout.is_sparse else 0.5) + layout.n_rows * gram_row(
-        layout
-    )
+    overhead = OVERHEAD * (2 if layout.is_sparse else 0.5)
+    gram = overhead + layout.n_rows * gram_row(layout)
     return max(n_outputs * (n_outputs - 1) // 2, 1) * gram + factor(order)
 
 
@@ -104,6 +119,28 @@ def cheap_rows(layout: Layout, in_memory: bool) -> float:
     if layout.size > MAX_ENTRIES / 2:
         affordable = min(affordable, layout.n_rows / 50)  # To spare memory.
     return min(max(affordable, 2 * layout.n_columns, 250), most_rows(layout) / 2)
+
+
+def has_long_rows(layout: Layout) -> bool:
+    """Tell whether dense rows are long enough to be skipped or visited at random."""
+    return layout.n_columns >= LONG_ROW and not layout.is_sparse
+
+
+def difficulty(layout: Layout, penalty: Penalty) -> float:
+    """About how many sweeps of dual ascent the worst data of this size need."""
+    return float(layout.variance @ penalty.inverse_l2) / layout.n_rows
+
+
+def suits_dense_ascent(layout: Layout, kind: Risk, difficulty: float) -> bool:
+    """Tell whether dual ascent beats Newton steps on tall dense data.
+
+    Those cost more the longer the rows, and a kink takes several times as many.
+    """
+    if kind.is_kinked:
+        return difficulty < max(layout.n_columns / 20, 0.5)
+    has_flat_piece = isinstance(kind, PiecewiseRisk) and kind.high == 0
+    is_easy = difficulty < layout.n_columns / 100
+    return has_flat_piece and has_long_rows(layout) and is_easy
 
 
 def is_tall(layout: Layout, in_memory: bool) -> bool:

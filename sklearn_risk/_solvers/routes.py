@@ -14,11 +14,7 @@ from numpy.linalg import LinAlgError
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.methods.active_set.method import ACTIVE_SET
 from sklearn_risk._solvers.methods.base import Method
-from sklearn_risk._solvers.methods.dual_ascent.ascent import (
-    DUAL_ASCENT,
-    NEAR,
-    difficulty,
-)
+from sklearn_risk._solvers.methods.dual_ascent.ascent import DUAL_ASCENT, NEAR
 from sklearn_risk._solvers.methods.interior_point.method import INTERIOR_POINT
 from sklearn_risk._solvers.methods.multipliers import MULTIPLIERS
 from sklearn_risk._solvers.methods.newton.descent import NEWTON
@@ -45,8 +41,8 @@ _SHARP = 0.03
 # Below the first difficulty Newton's method is done in two or three passes, and above
 # the second it needs fewer than dual ascent does on tall data.
 _EASY, _HARD = 0.03, 300
-# From this many entries a row on, skipping rows saves more than choosing them costs.
-_LONG_ROW = 200
+# Short rows beyond so many entries of X are too slow to visit at random.
+_CACHE_ENTRIES = 2**23
 
 
 def _always(progress: Progress) -> bool:
@@ -68,11 +64,8 @@ def _reuses_a_covariance(progress: Progress) -> bool:
     problem, layout = progress.problem, progress.problem.layout
     is_reused = problem.memory.is_path or problem.memory.shared.n_targets > 1
     is_tall = layout.size >= max(3 * layout.n_columns**2, _SMALL)
-    return (
-        is_reused
-        and is_tall
-        and costs.column_system(layout) < 3 * _ROOT_PASSES * costs.one_pass(layout)
-    )
+    is_cheap = costs.column_system(layout) < 3 * _ROOT_PASSES * costs.one_pass(layout)
+    return is_reused and is_tall and is_cheap
 
 
 def _is_tall(progress: Progress) -> bool:
@@ -86,41 +79,33 @@ def _is_warm_and_narrow(progress: Progress) -> bool:
 
 
 def _is_well_conditioned(progress: Progress) -> bool:
-    problem, layout, kind = (
-        progress.problem,
-        progress.problem.layout,
-        progress.problem.kind,
-    )
+    problem = progress.problem
+    layout, kind = problem.layout, problem.kind
     if layout.size <= _TINY or problem.memory.duals is None or progress.distance:
         return False
-    n, m, hardness = layout.n_rows, layout.n_columns, difficulty(problem)
+    n, m = layout.n_rows, layout.n_columns
+    difficulty = costs.difficulty(layout, problem.penalty)
+    if not (kind.is_kinked or layout.is_sparse):
+        return costs.suits_dense_ascent(layout, kind, difficulty) and _is_tall(progress)
     if not kind.is_kinked:
-        hardest = (
-            math.inf if n <= 2 * m else _HARD / (10 if kind.has_entropic_dual else 1)
-        )
+        hardest = _HARD / 10 if kind.has_entropic_dual else _HARD
         is_curved = kind.has_entropic_dual or has_corners(kind)
-        return layout.is_sparse and is_curved and _EASY < hardness < hardest
-    hardness /= problem.unit
-    if _is_tall(progress) and not layout.is_sparse:
-        # Far beyond the cache, visiting rows at random is too slow.
-        if (
-            layout.size
-            > costs.MAX_ENTRIES * problem.rows.collect()[0].matrix.itemsize / 4
-        ):
-            return False
-        return hardness < (0.3 if _is_warm_and_narrow(progress) else max(m / 20, 0.5))
+        return is_curved and difficulty > _EASY and (n <= 2 * m or difficulty < hardest)
+    difficulty /= problem.unit
+    is_tall = _is_tall(progress) and not layout.is_sparse
+    if is_tall and layout.size > _CACHE_ENTRIES and not costs.has_long_rows(layout):
+        return False
     if _is_warm_and_narrow(progress):
-        return hardness < 0.3
+        return difficulty < 0.3
+    if is_tall:
+        return costs.suits_dense_ascent(layout, kind, difficulty)
     # With few rows a column, it is well conditioned however weak the penalty.
-    return n <= 2 * m or hardness < m
+    return n <= 2 * m or difficulty < m
 
 
 def _is_near_the_optimum(progress: Progress) -> bool:
-    if (
-        not progress.problem.kind.is_kinked
-        or progress.distance
-        or not progress.problem.is_ridge
-    ):
+    problem = progress.problem
+    if progress.distance or not (problem.kind.is_kinked and problem.is_ridge):
         return False
     is_close = progress.bound > 0 and progress.gap <= NEAR * progress.objective
     return is_close or (_is_warm_and_narrow(progress) and _is_tall(progress))
@@ -140,39 +125,27 @@ def _is_cold(progress: Progress) -> bool:
 
 def _has_long_rows(progress: Progress) -> bool:
     problem, layout = progress.problem, progress.problem.layout
-    if (
-        progress.is_warm
-        and problem.memory.shared.n_targets > 1
-        and not problem.is_rounded
-    ):
+    has_many_targets = problem.memory.shared.n_targets > 1
+    if progress.is_warm and has_many_targets and not problem.is_rounded:
         return False  # A joint start has left only a step or two.
     if not problem.rows.in_memory or layout.n_rows < 10 * layout.n_columns:
         return False
-    is_quadratic = problem.penalty.quadratic is not None
-    return layout.n_columns >= _LONG_ROW and is_quadratic and not layout.is_sparse
+    return costs.has_long_rows(layout) and problem.penalty.quadratic is not None
 
 
 def _has_many_columns(progress: Progress) -> bool:
-    problem, layout, K = (
-        progress.problem,
-        progress.problem.layout,
-        progress.problem.n_outputs,
-    )
-    if (
-        problem.is_rounded
-        and layout.n_columns < _LONG_ROW / 2
-        and layout.size > costs.MAX_ENTRIES / 4
-    ):
+    problem, layout = progress.problem, progress.problem.layout
+    is_narrow = layout.n_columns < costs.LONG_ROW / 2
+    if problem.is_rounded and is_narrow and layout.size > costs.MAX_ENTRIES / 4:
         return False  # A few steps on sketches cost less than the copy.
-    return problem.kind.is_kinked or costs.column_system(layout, K) > 8 * costs.OVERHEAD
+    is_dear = costs.column_system(layout, problem.n_outputs) > 8 * costs.OVERHEAD
+    return problem.kind.is_kinked or is_dear
 
 
 def _can_pivot(progress: Progress) -> bool:
     layout = progress.problem.layout
-    return (
-        _is_warm_and_narrow(progress)
-        and layout.n_rows * layout.n_columns < _PIVOT_ENTRIES
-    )
+    is_small = layout.n_rows * layout.n_columns < _PIVOT_ENTRIES
+    return is_small and _is_warm_and_narrow(progress)
 
 
 def _is_not_quadratic(progress: Progress) -> bool:
@@ -186,9 +159,8 @@ def _needs_a_proof(progress: Progress) -> bool:
 def _is_the_last_resort(progress: Progress) -> bool:
     problem = progress.problem
     has_systems = costs.direct_system(problem.layout, problem.n_outputs) < math.inf
-    return not problem.is_rounded and (
-        has_systems or problem.kind.is_kinked or not problem.penalty.has_prox
-    )
+    has_no_other = problem.kind.is_kinked or not problem.penalty.has_prox
+    return not problem.is_rounded and (has_systems or has_no_other)
 
 
 class Route(NamedTuple):

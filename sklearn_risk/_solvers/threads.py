@@ -36,9 +36,8 @@ def one_blas_thread() -> Iterator[None]:
         with _LIMITING:
             counts = [library.num_threads for library in _blas().lib_controllers]
             if several := [count for count in counts if count != 1]:
-                limits.enter_context(
-                    _blas().select(num_threads=several).limit(limits=1)
-                )
+                libraries = _blas().select(num_threads=several)
+                limits.enter_context(libraries.limit(limits=1))
         yield
 
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
-from sklearn_risk._solvers import routes
+from sklearn_risk._solvers import costs, routes
 from sklearn_risk._solvers.reductions import joint_start
 from sklearn_risk.penalties import Norm
 from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
@@ -52,6 +52,12 @@ KINDS = [
     ),
     ("DUAL_ASCENT", Classifier(), lambda: make_text(900, 900, 6)[:2], None),
     ("DUAL_ASCENT", Classifier(), lambda: make_text(900, 900, 6, 4)[:2], None),
+    (
+        "DUAL_ASCENT",
+        Classifier("squared_hinge", alpha=0.1),
+        lambda: separable(4000, 200),
+        None,
+    ),
     ("NEAR_ROWS", Classifier("hinge"), lambda: dense(8000, 12, column_size=30), PATH),
     ("MULTIPLIERS", Classifier("hinge"), lambda: dense(6000, 6), None),
     (
@@ -181,9 +187,53 @@ def test_targets_that_share_their_passes_reach_their_own_optima(
 ):
     X, y = dense(900, 8, n_classes=4)
     monkeypatch.setattr(joint_start, "_LEAST_SIZE", 0)
-    monkeypatch.setattr(joint_start, "_LEAST_COLUMNS", 0)
+    monkeypatch.setattr(costs, "LONG_ROW", 0)
+    monkeypatch.setattr(costs, "suits_dense_ascent", lambda *_: False)
+    monkeypatch.setattr(joint_start, "_GROUP", 3)
     assert_optimal(Classifier(loss, verbose=1).fit(X, y), X, y)
     assert re.search(r"all targets\] iteration 2: Newton", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("tol", [1e-6, 1e-11])
+@pytest.mark.parametrize("layout", [np.float64, np.float32, np.asfortranarray])
+@pytest.mark.parametrize(
+    ("loss", "n_classes", "line"),
+    [
+        ("logistic", 4, "Newton in single precision"),
+        ("hinge", 2, "dual coordinate ascent"),
+        ("squared_hinge", 2, "dual coordinate ascent"),
+    ],
+)
+def test_single_precision_steers_but_does_not_prove(
+    loss, n_classes, line, layout, tol, monkeypatch, capsys
+):
+    X, y = dense(900, 8, n_classes)
+    X = layout(X + 3)
+    monkeypatch.setattr("sklearn_risk._data.matrix.SMALL", 0)
+    monkeypatch.setattr("sklearn_risk._data.matrix.dense._LARGE", 0)
+    monkeypatch.setattr(costs, "LONG_ROW", 0)
+    monkeypatch.setattr(costs, "suits_dense_ascent", lambda *_: loss != "logistic")
+    monkeypatch.setattr(costs, "is_tall", lambda *_: True)
+    model = Classifier(loss, alpha=0.5, tol=tol, verbose=1).fit(X, y)
+    assert f"{line}, objective" in capsys.readouterr().out
+    X = X.astype(np.float64)
+    assert_optimal(model, X, y)
+    exact = objective_at(model, X, y, None, model.coef_, model.intercept_)
+    assert model.objective_ == pytest.approx(exact, rel=1e-13)
+    assert model.dual_gap_ <= tol * model.objective_
+
+
+def test_single_precision_is_chosen_for_many_classes_on_a_large_array(capsys):
+    model = Classifier(verbose=1).fit(*dense(21_000, 200, n_classes=3))
+    assert "Newton in single precision" in capsys.readouterr().out
+    assert model.dual_gap_ <= 1e-6 * model.objective_
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_dual_ascent_is_not_slowed_by_an_offset(loss, monkeypatch):
+    X, y = dense(300, 8)
+    force(monkeypatch, "DUAL_ASCENT", [])
+    assert_optimal(Classifier(loss, alpha=0.1).fit(X + 30, y), X + 30, y)
 
 
 def test_blocks_on_threads_give_the_same_model():

@@ -72,6 +72,11 @@ class Matrix(ABC):
         """Return a few rows in the form that is fastest for several products."""
         return self
 
+    @property
+    def single(self) -> "Matrix":
+        """The matrix in single precision if that pays, to steer by but not to prove."""
+        return self
+
     def view_rows(self, rows: Array) -> Self:
         """Do as `take_rows`, but leave a large array where it is."""
         return self.take_rows(rows)

@@ -17,6 +17,10 @@ _CHUNK = 2**16
 _PATCH_SHARE = 0.125
 # Skipping a row saves memory traffic only if the row spans many cache lines.
 _LONG_ROW = 200
+# From this many entries on, X is far beyond the cache.
+_LARGE = 2**22
+# On so few multiplications BLAS does not repack X, which would take most of the time.
+_UNPACKED = 10**6
 
 
 class DenseMatrix(Matrix):
@@ -62,6 +66,17 @@ class DenseMatrix(Matrix):
         if self.is_native or self.size > SMALL or self._patch:
             return self
         return DenseMatrix(self.features(), self.intercept)
+
+    @cached_property
+    def single(self) -> Matrix:
+        if self.size < _LARGE:
+            return self
+        if self.is_stored_by_row and self.X.dtype == np.float32:
+            return SingleMatrix(self.X, self.intercept)
+        X = np.empty((self.n_rows, self.n_features), np.float32)
+        for rows, chunk in self._chunks(least_rows=128):
+            X[rows] = chunk
+        return SingleMatrix(X, self.intercept)
 
     def copy_columns(self, columns: Array) -> Matrix:
         features = columns[columns < self.n_features]
@@ -128,9 +143,9 @@ class DenseMatrix(Matrix):
         if values.ndim > 1 or not self.is_stored_by_row:
             return False
         is_long = self.n_features >= _LONG_ROW and self.size >= _CHUNK
-        return not self.is_native or (
-            is_long and 2 * np.count_nonzero(values) < self.n_rows
-        )
+        if not self.is_native:
+            return True
+        return is_long and 2 * np.count_nonzero(values) < self.n_rows
 
     def _rdot(self, values: FloatArray) -> FloatArray:
         if self._skips_zeros(values):
@@ -148,9 +163,8 @@ class DenseMatrix(Matrix):
             sums = _row_sum(values, self.X)
             sums[..., features] = values @ columns.T
             return sums
-        return reduce(
-            np.add, (_row_sum(values[..., rows], X) for rows, X in self._chunks())
-        )
+        parts = (_row_sum(values[..., rows], X) for rows, X in self._chunks())
+        return reduce(np.add, parts)
 
     def _squares(self, weights: FloatArray) -> FloatArray:
         chunks = self._chunks()
@@ -174,11 +188,8 @@ class DenseMatrix(Matrix):
             # The rows so far set the units, which saves a second pass.
             total += weights[rows].sum()
             lengths[rows] = squared @ inverse(squares / total)
-        return (
-            self._with_intercept(sums, weights),
-            self._with_intercept(squares, weights),
-            lengths + 1,
-        )
+        sums = self._with_intercept(sums, weights)
+        return sums, self._with_intercept(squares, weights), lengths + 1
 
     def gram(self, weights: FloatArray, single: bool = False) -> FloatArray:
         matrix = self
@@ -188,7 +199,10 @@ class DenseMatrix(Matrix):
         roots, d = np.sqrt(weights), self.n_features
         dtype: Any = np.float32 if single and d > 40 else np.float64
         gram = np.zeros((self.n_columns, self.n_columns))
-        for chunk, X in matrix._chunks(least_rows=max(512, 2 * d)):
+        size = max(_CHUNK, 512 * d, 2 * d * d)
+        for chunk in row_slices(matrix.n_rows, d, size):
+            X = matrix.X[chunk]
+            X = matrix._converted(X) if self.affine else np.asarray(X)
             # NumPy's loops are quick only along a long last axis.
             scaled = np.empty((self.n_columns, len(X)), dtype, "C" if d < 32 else "F")
             scaled[:d], scaled[d:] = X.T, 1
@@ -216,6 +230,37 @@ class DenseMatrix(Matrix):
         if self.size > SMALL:
             return matrix
         return DenseMatrix(np.ascontiguousarray(matrix.features()), self.intercept)
+
+
+class SingleMatrix(DenseMatrix):
+    """A float32 array whose products with several vectors are in float32 too."""
+
+    @property
+    def single(self) -> Matrix:
+        return self
+
+    def loaded(self) -> Matrix:
+        return self
+
+    def _runs(self, n_vectors: int) -> Iterator[slice]:
+        # BLAS's tiles fit a power of two.
+        run = 2 ** (_UNPACKED // (n_vectors * self.n_features)).bit_length() // 2
+        return row_slices(self.n_rows, 1, run if run >= 16 else self.n_rows)
+
+    def _dot(self, coef: FloatArray) -> FloatArray:
+        if coef.ndim == 1:
+            return super()._dot(coef)
+        factor = coef.astype(np.float32)
+        scores = [factor.dot(self.X[rows].T) for rows in self._runs(len(coef))]
+        return np.concatenate(scores, axis=1, dtype=np.float64)
+
+    def _rdot(self, values: FloatArray) -> FloatArray:
+        if values.ndim == 1:
+            return super()._rdot(values)
+        # Numbers near underflow count for nothing, and slow the processor.
+        factor = np.where(np.abs(values) > 1e-25, values, 0).astype(np.float32)
+        sums = (factor[:, rows].dot(self.X[rows]) for rows in self._runs(len(values)))
+        return reduce(np.add, sums).astype(np.float64)
 
 
 def _row_sum(values: FloatArray, X: FloatArray) -> FloatArray:

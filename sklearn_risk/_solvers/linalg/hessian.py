@@ -81,9 +81,8 @@ class Hessian:
         Rows of slight curvature are left out, but for a ridge that keeps it definite.
         """
         (matrix, risk, _), curvature = self.joined[0], self.joined[1].diagonal()
-        is_kept = (
-            curvature > _SLIGHT * curvature.sum() / risk.weights.sum() * risk.weights
-        )
+        mean = curvature.sum() / risk.weights.sum()
+        is_kept = curvature > _SLIGHT * mean * risk.weights
         kept, weights = matrix.take_rows(np.flatnonzero(is_kept)), curvature[is_kept]
         if not (weights.size and matrix.has_sparse_gram):
             return None
@@ -121,7 +120,7 @@ class Hessian:
         """Estimate the Hessian of an average class from at most so many rows."""
         return self._rows_for_grams.sum(_sketch, n_samples / self.layout.n_rows, single)
 
-    def class_sketches(self, n_samples: float) -> FloatArray:
+    def class_sketches(self, n_samples: float) -> tuple[Array, ...]:
         """Estimate each class's own Hessian, each from at most so many rows."""
         return self._rows_for_grams.sum(_class_sketches, n_samples / self.layout.n_rows)
 
@@ -130,10 +129,9 @@ class Hessian:
 
     def diagonal_solver(self, ridge: FloatArray) -> Operator:
         """Take the columns for uncorrelated, and the rows to curve alike: no pass."""
-        layout, totals = self.layout, self.rows.sum(_class_totals)
-        return self._centred_solver(
-            layout.centre, totals * layout.variance, totals, ridge
-        )
+        totals = self.rows.sum(_class_totals)
+        spread = totals * self.layout.variance
+        return self._centred_solver(self.layout.centre, spread, totals, ridge)
 
     def jacobi_solver(self, ridge: FloatArray) -> Operator:
         """Approximate by the true diagonal, once the columns are centred."""
@@ -171,18 +169,15 @@ class Hessian:
 
 
 def sketch_solver(sketch: FloatArray, diagonal: FloatArray) -> Operator:
-    """Return a solver from one sketch for all classes, or from one for each."""
-    if sketch.ndim == 3:
-        factors = (
-            LocalRows(list(sketch)).map(Cholesky, diagonal, _SKETCH_RIDGE).collect()
-        )
-        return lambda right: np.array(
-            [f(r) for f, r in zip(factors, right, strict=True)]
-        )
+    """Return a solver from one sketch, which all classes share."""
     factor = Cholesky(sketch, diagonal, _SKETCH_RIDGE)
-    return lambda right: (
-        factor(right) if right.ndim == 1 else factor.solve_columns(right.T).T
-    )
+    return lambda b: factor(b) if b.ndim == 1 else factor.solve_columns(b.T).T
+
+
+def class_solver(sketches: tuple[Array, ...], diagonal: FloatArray) -> Operator:
+    """Return a solver from a sketch for each class."""
+    factors = LocalRows(list(sketches)).map(Cholesky, diagonal, _SKETCH_RIDGE).collect()
+    return lambda b: np.array([f(b[k]) for k, f in enumerate(factors)], np.float64)
 
 
 def _on_columns(curved: Curved, columns: Array) -> Curved:
@@ -216,9 +211,8 @@ def _sampled_gram(
 ) -> FloatArray:
     # Lengths only hint at leverage, so half of the picks ignore them.
     lengths = block.lengths
-    rows, chance = sample_rows(
-        weights * (lengths + lengths.sum() / max(len(lengths), 1)), share
-    )
+    importance = weights * (lengths + lengths.sum() / max(len(lengths), 1))
+    rows, chance = sample_rows(importance, share)
     return block.matrix.view_rows(rows).gram(weights[rows] / chance, single)
 
 
@@ -226,8 +220,11 @@ def _sketch(curved: Curved, share: float, single: bool) -> FloatArray:
     return _sampled_gram(curved.curvature.by_row(), curved.block, share, single)
 
 
-def _class_sketches(curved: Curved, share: float) -> FloatArray:
+def _class_sketches(curved: Curved, share: float) -> tuple[Array, ...]:
     block = curved.block._replace(known_lengths=curved.block.lengths)
     diagonals = LocalRows(list(curved.curvature.diagonal()))
-    grams = diagonals.map(_sampled_gram, block, share, True).map(np.float32)
-    return np.array(grams.collect())
+    return tuple(diagonals.map(_class_sketch, block, share).collect())
+
+
+def _class_sketch(weights: FloatArray, block: Block, share: float) -> Array:
+    return _sampled_gram(weights, block, share, True).astype(np.float32)

@@ -36,9 +36,8 @@ def _search(
     for _ in range(_MAX_TRIALS):
         trial = _Trial(step, *function(step))
         is_flat = abs(trial.slope) <= -0.1 * slope
-        if (
-            is_flat or (step == longest and trial.slope < 0)
-        ) and trial.value <= ceiling:
+        is_blocked = step == longest and trial.slope < 0
+        if (is_flat or is_blocked) and trial.value <= ceiling:
             return step
         if trial.slope < 0 and trial.value < np.inf:
             low = trial

@@ -37,9 +37,8 @@ class NewtonSystems:
         # On a cluster a pass costs mostly waiting, so the fewest passes win.
         is_cheap = self.passes <= iterative or not in_memory
         self.is_direct = is_cheap and self.passes < np.inf
-        self.is_banded = (
-            in_memory and layout.is_sparse and isinstance(kind, RoundedRisk)
-        )
+        is_rounded = isinstance(kind, RoundedRisk)
+        self.is_banded = in_memory and layout.is_sparse and is_rounded
         self._row_system: RowSystem | None = None
 
     def solver(self, hessian: Hessian, diagonal: FloatArray, rtol: float) -> Operator:
@@ -53,23 +52,16 @@ class NewtonSystems:
         else:
             precondition = hessian.jacobi_solver(diagonal)
         product = (self.is_banded and hessian.sparse_product()) or hessian
+        max_steps = self.passes
         if product is not hessian:
-            rtol = min(rtol, _BANDED_RTOL)
+            rtol, max_steps = min(rtol, _BANDED_RTOL), 10 * max_steps
+        limits = rtol, int(min(max_steps, _MAX_CG_STEPS))
         factored: list[Operator] = []
 
         def solve(right: FloatArray) -> FloatArray:
             if not factored:
                 solution, converged = conjugate_gradients(
-                    lambda x: product(x) + floored * x,
-                    right,
-                    precondition,
-                    rtol,
-                    int(
-                        min(
-                            self.passes * (1 if product is hessian else 10),
-                            _MAX_CG_STEPS,
-                        )
-                    ),
+                    lambda x: product(x) + floored * x, right, precondition, *limits
                 )
                 if converged or self.passes == np.inf:
                     return solution
@@ -95,10 +87,8 @@ class NewtonSystems:
 
 def sparse_gram_solver(hessian: Hessian, diagonal: FloatArray) -> Operator:
     """Return a rough solver that sees only the diagonal of the rows' curvature."""
-    product, jacobi = (
-        hessian.sparse_product() or hessian,
-        hessian.jacobi_solver(diagonal),
-    )
+    product = hessian.sparse_product() or hessian
+    jacobi = hessian.jacobi_solver(diagonal)
     return lambda right: conjugate_gradients(
         lambda x: product(x) + diagonal * x, right, jacobi, 2 * _BANDED_RTOL, _PLAIN_CG
     )[0]

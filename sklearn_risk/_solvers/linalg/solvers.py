@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import qr
-from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.blas import dtrsv, strsv
+from scipy.linalg.lapack import dpotrf, dpotrs, spotrf
 
 from sklearn_risk._typing import FloatArray
 
@@ -15,7 +15,8 @@ Operator = Callable[[FloatArray], FloatArray]
 class Cholesky:
     """The factor of ``matrix + diag(diagonal)``, with the least ridge that it needs.
 
-    The ridge is relative to each diagonal entry, so units do not matter.
+    The ridge is relative to each diagonal entry, so units do not matter. A float32
+    matrix has a float32 factor.
     """
 
     def __init__(
@@ -28,10 +29,13 @@ class Cholesky:
         if not np.isfinite(total).all():
             raise np.linalg.LinAlgError("The matrix is not finite.")
         total = np.where(total > 0, total, 1.0)
+        potrf, self._trsv = dpotrf, dtrsv
+        if matrix.dtype == np.float32:
+            potrf, self._trsv, total = spotrf, strsv, total.clip(1e-30, 1e30)
         while ridge < 1e3:
-            work = np.array(matrix, np.float64, order="C")
+            work = matrix.copy()
             work.ravel()[:: len(work) + 1] = total * (1 + ridge)
-            self.lower, failed = dpotrf(work.T, lower=1, clean=0, overwrite_a=1)
+            self.lower, failed = potrf(work.T, lower=1, clean=0, overwrite_a=1)
             if not failed:
                 # How many digits the factor has lost; near the ridge, all of them.
                 self.least_pivot = (self.lower.diagonal() ** 2 / total).min(initial=1)
@@ -49,8 +53,8 @@ class Cholesky:
         if right.size < 100:
             return self.solve_columns(right.ravel()).reshape(right.shape)
         # For one long vector this is several times faster than LAPACK's way.
-        half = dtrsv(self.lower, right.ravel(), lower=1)
-        return dtrsv(self.lower, half, lower=1, trans=1).reshape(right.shape)
+        half = self._trsv(self.lower, right.ravel(), lower=1)
+        return self._trsv(self.lower, half, lower=1, trans=1).reshape(right.shape)
 
     def solve_columns(self, right: FloatArray) -> FloatArray:
         return dpotrs(self.lower, right, lower=1)[0] if right.size else right

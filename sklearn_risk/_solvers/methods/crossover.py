@@ -40,12 +40,9 @@ def cross_over(
         held, widths = block.take_rows(rows), (high - low)[rows]
         residuals, g = held.matrix.dot(theta) - positions[rows], dual[rows]
         held, l2, slope = held.take_columns(columns), pieces.l2[columns], slope[columns]
-        size = np.abs(g).sum() / (
-            np.abs(positions[rows]).mean() + np.abs(positions).mean()
-        )
-        layout = replace(
-            problem.layout.take(columns), n_rows=len(rows), size=held.matrix.size
-        )
+        unit = np.abs(positions[rows]).mean() + np.abs(positions).mean()
+        size, layout = np.abs(g).sum() / unit, problem.layout.take(columns)
+        layout = replace(layout, n_rows=len(rows), size=held.matrix.size)
         systems = NewtonSystems(layout, problem.kind, True)
         if not 0 < size < np.inf or systems.passes == np.inf:
             return
@@ -58,9 +55,7 @@ def cross_over(
             residuals += held.matrix.dot(step)
             g += stiffness * residuals
             slope += l2 * step + held.matrix.rdot(stiffness * residuals)
-        if not (
-            (g >= low[rows] - 1e-6 * widths) & (g <= high[rows] + 1e-6 * widths)
-        ).all():
+        if not (np.maximum(low[rows] - g, g - high[rows]) <= 1e-6 * widths).all():
             return
         dual[rows] = g
     progress.offer(problem.penalty.project(theta))

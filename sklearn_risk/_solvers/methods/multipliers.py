@@ -44,20 +44,15 @@ _NARROWEST, _FINEST = 1e-12, 1e-20
 
 
 def _applies(problem: Problem) -> bool:
-    return (
-        has_corners(problem.kind)
-        and not problem.is_rounded
-        and problem.penalty.has_prox
-    )
+    is_sharp = has_corners(problem.kind) and not problem.is_rounded
+    return is_sharp and problem.penalty.has_prox
 
 
 def _run(progress: Progress, solve: Solve) -> None:
     problem = progress.problem
     point, enough = None, _ROUGH / 10
-    duals, gap = (
-        progress.dual and progress.dual.guess,
-        progress.gap / progress.objective,
-    )
+    duals = progress.dual and progress.dual.guess
+    gap = progress.gap / progress.objective
     if duals and gap < _ROUGH:
         # Another method has all but found the multipliers.
         band, enough = _BAND_A_GAP * gap * problem.unit, gap / 10
@@ -86,13 +81,10 @@ def _shrink_band(
     problem: Problem, progress: Progress, solve: Solve
 ) -> tuple[Point | None, float]:
     """Go on until the fit is done, or give the point and band where rows are tied."""
-    layout, unit, can_finish = (
-        problem.layout,
-        problem.unit,
-        bool(problem.penalty.pieces),
-    )
+    layout, unit = problem.layout, problem.unit
     problem = replace(problem, rows=problem.rows.map(_with_lengths))
-    can_finish &= is_affordable(2 * layout.n_columns, problem)
+    has_pieces = bool(problem.penalty.pieces)
+    can_finish = has_pieces and is_affordable(2 * layout.n_columns, problem)
     few = costs.cheap_rows(layout, problem.rows.in_memory)
     theta, band = _first_band(problem, progress, solve)
     n_before, before = 2.0 * layout.n_rows * band / unit, None
@@ -102,9 +94,8 @@ def _shrink_band(
         theta, distances = point.theta, Distances(point.scored, unit)
         n_band, n_active = distances.count(0), int(np.count_nonzero(theta))
         is_tied = n_band > _TIED * n_before and before is not None and band < unit / 20
-        if can_finish and (
-            is_tied or (n_band <= max(few, 3 * n_active) and band < unit)
-        ):
+        is_thin = n_band <= max(few, 3 * n_active) and band < unit
+        if can_finish and (is_tied or is_thin):
             radius = distances.radius(1.2 * n_band + max(n_active, 50))
             if can_finish := is_affordable(distances.count(radius), problem):
                 sharp = point.scored.map(_sharp_with_sides, radius, unit)
@@ -146,9 +137,8 @@ def _first_band(
         spare = sample.layout.n_rows / least_sample(problem)
         for n_shrinks in range(2 + (spare > _SHRINK) + (spare > _SHRINK**2)):
             band = problem.unit / _SHRINK**n_shrinks
-            theta = _settle(
-                _rounded(sample, band), progress, solve, theta, _ROUGH
-            ).theta
+            rounded = _rounded(sample, band)
+            theta = _settle(rounded, progress, solve, theta, _ROUGH).theta
     return theta, band
 
 
@@ -161,10 +151,8 @@ def _rounded(problem: Problem, band: float) -> Problem:
 
 
 def _on_rows(problem: Problem, rounded: Rows[Block]) -> Problem:
-    kind = piecewise(problem.kind)
-    return replace(
-        problem, rows=rounded, kind=kind.rounded(kind.weights, 0.0), memory=Memory()
-    )
+    kind = piecewise(problem.kind).rounded(problem.kind.weights, 0.0)
+    return replace(problem, rows=rounded, kind=kind, memory=Memory())
 
 
 def _round(block: Block, band: float, unit: float) -> Block:

@@ -44,12 +44,9 @@ def _run(progress: Progress, solve: Solve) -> None:
     for _ in range(_ROUNDS):
         slope = (states.sum(_gradient) + pieces.gradient(theta)) * is_active
         step = np.zeros_like(theta)
+        right = -slope[..., columns]
         step[..., columns] = conjugate_gradients(
-            lambda x: hessian(x) + diagonal * x,
-            -slope[..., columns],
-            precondition,
-            1e-8,
-            _CG_STEPS,
+            lambda x: hessian(x) + diagonal * x, right, precondition, 1e-8, _CG_STEPS
         )[0]
         theta, states = theta + step * is_active, states.map(_moved, step)
         progress.offer(problem.penalty.project(theta))

@@ -81,12 +81,8 @@ class BinaryTarget(Target):
     def __init__(
         self, loss: Loss, positive: int, share: float, column: int | None = None
     ) -> None:
-        self.loss, self.positive, self.share, self.column = (
-            loss,
-            positive,
-            share,
-            column,
-        )
+        self.loss, self.positive = loss, positive
+        self.share, self.column = share, column
         self.has_flats = type(loss) not in (Logistic, Exponential, Squared)
         self.slope_range = slope_range(loss)
         self.has_no_minimum = bool(loss.derivative(np.array([20.0]))[0] < 0)
@@ -191,9 +187,8 @@ class TubeTarget(Target):
         # Each wall of the tube is a hinge, so each row appears twice.
         twice = np.tile(np.arange(sample.matrix.n_rows), 2)
         lengths = None if sample.lengths is None else sample.lengths[twice]
-        return Block(
-            sample.matrix.take_rows(twice), super().block(sample).risk, lengths
-        )
+        matrix = sample.matrix.take_rows(twice)
+        return Block(matrix, super().block(sample).risk, lengths)
 
     def unit(self, constant_risk: float) -> float:
         return constant_risk or 1.0

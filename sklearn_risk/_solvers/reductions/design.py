@@ -45,10 +45,8 @@ class Design:
         self.used: Array | slice = slice(None)
         self.samples = samples
         self._measure()
-        is_hollow = (
-            np.count_nonzero(self.layout.mean_square) < _MOSTLY_USED * self.n_features
-        )
-        if is_hollow and self.layout.is_sparse:
+        n_used = np.count_nonzero(self.layout.mean_square)
+        if self.layout.is_sparse and n_used < _MOSTLY_USED * self.n_features:
             self.samples, self.used = _without_empty_columns(samples, penalty)
             samples, penalty = self.samples, penalty.take(self.used)
             self._measure()
@@ -67,11 +65,8 @@ class Design:
             rotated = np.arange(self.layout.n_columns) >= np.count_nonzero(~free)
             rotated[-1] &= not self.layout.intercept
             self.layout = replace(self.layout, rotated=rotated)
-        penalty = (
-            penalty.scaled(1.0, self.multiplier)
-            if (self.multiplier != 1).any()
-            else penalty
-        )
+        if (self.multiplier != 1).any():
+            penalty = penalty.scaled(1.0, self.multiplier)
         if self.layout.rotated is not None:
             penalty = penalty.take(np.flatnonzero(~free))
         if robust_size is not None:
@@ -117,9 +112,7 @@ class Design:
 
     def _rescale(self, samples: Rows[Sample]) -> None:
         """Scale by powers of two, which is exact, and centre the offset columns."""
-        ends = np.array(
-            [end for end in samples.map(_extremes).collect() if end is not None]
-        )
+        ends = np.array([end for end in samples.map(_extremes).collect() if end])
         low, high = ends[:, 0].min(0), ends[:, 1].max(0)
         check_finite(np.array([low, high]))
         exponent = np.frexp(np.maximum(-low, high))[1].clip(-1000, 1000)
@@ -178,15 +171,13 @@ def _without_empty_columns(
     positions = np.empty(d, X.indices.dtype)
     positions[used] = np.arange(len(used))
     X = sparse.csr_array((X.data, positions[X.indices], X.indptr), (n, len(used)))
-    return LocalRows(
-        [sample._replace(matrix=as_matrix(X, sample.matrix.intercept))]
-    ), used
+    matrix = as_matrix(X, sample.matrix.intercept)
+    return LocalRows([sample._replace(matrix=matrix)]), used
 
 
 def _median_sizes(sample: Sample, features: Array) -> FloatArray:
-    columns = (
-        np.abs(sample.matrix.take_columns(j).toarray()) for j in features[:, None]
-    )
+    matrix = sample.matrix
+    columns = (np.abs(matrix.take_columns(j).toarray()) for j in features[:, None])
     return np.array([np.median(c[c > 0]) if c.any() else np.nan for c in columns])
 
 

@@ -78,9 +78,8 @@ def examine_free_columns(
     columns = np.flatnonzero(free)
     n, width = layout.n_rows, len(columns)
     is_wide = width >= n
-    if min(n, width) > _MAX_ORDER or (
-        is_wide and layout.is_sparse and n * width > _MAX_DENSE
-    ):
+    is_too_sparse = is_wide and layout.is_sparse and n * width > _MAX_DENSE
+    if min(n, width) > _MAX_ORDER or is_too_sparse:
         return None
     centre = layout.centre[columns] if layout.intercept else np.zeros(width)
     variance = layout.mean_square[columns] - centre**2

@@ -38,10 +38,8 @@ def _run(progress: Progress, solve: Solve) -> None:
         power = norm.as_power(math.exp(log_t))
         assert power
         tol, is_warm = max(progress.tol / 1000, 1e-13), bool(trials) or progress.is_warm
-        inner = progress.on(
-            replace(problem, penalty=power, memory=Memory()), theta, tol, None, is_warm
-        )
-        solve(inner)
+        powered = replace(problem, penalty=power, memory=Memory())
+        solve(inner := progress.on(powered, theta, tol, None, is_warm))
         theta = inner.theta
         progress.offer(theta)
         if inner.dual is None:

@@ -26,10 +26,7 @@ class RowBasis(Reduction):
 
     def __init__(self, problem: Problem) -> None:
         self.matrix, risk, _ = problem.block
-        shared, (n, d) = (
-            problem.memory.shared,
-            (self.matrix.n_rows, self.matrix.n_features),
-        )
+        shared, (n, d) = problem.memory.shared, self.matrix.X.shape
         if shared.row_basis is None:
             l2 = problem.penalty.scale[:d] ** 2
             kernel = self.matrix.kernel(1 / l2)
@@ -40,20 +37,15 @@ class RowBasis(Reduction):
         square = DenseMatrix(self.root, self.matrix.intercept)
         mean, mean_square, lengths = square.profile(risk.weights / risk.weights.sum())
         layout = Layout(n, n * n, False, square.intercept, mean, mean_square)
-        rows, memory = (
-            LocalRows([Block(square, risk, lengths)]),
-            Memory(problem.memory.is_path),
-        )
-        super().__init__(
-            Problem(rows, layout, problem.kind, problem.penalty, problem.unit, memory)
-        )
+        rows, memory = LocalRows([Block(square, risk, lengths)]), problem.memory
+        fields = problem.kind, problem.penalty, problem.unit, Memory(memory.is_path)
+        super().__init__(Problem(rows, layout, *fields))
 
     def aim_at(self, problem: Problem) -> None:
         l2 = np.zeros(self.problem.layout.n_columns)
         # The least ratio keeps the bound valid if underflow has made them differ.
-        l2[: len(self.root)] = (
-            problem.penalty.scale[: len(self.l2)] ** 2 / self.l2
-        ).min()
+        ratios = problem.penalty.scale[: len(self.l2)] ** 2 / self.l2
+        l2[: len(self.root)] = ratios.min()
         self.problem = self.problem.with_penalty(ElasticNet(0 * l2, l2))
         self.problem.memory.forecast = problem.memory.forecast
 

@@ -28,11 +28,8 @@ def sampled(problem: Problem) -> Problem | None:
 
 
 def _applies(problem: Problem) -> bool:
-    return (
-        problem.kind.is_separable
-        and not problem.kind.is_kinked
-        and problem.penalty.has_prox
-    )
+    kind = problem.kind
+    return kind.is_separable and not kind.is_kinked and problem.penalty.has_prox
 
 
 def _run(progress: Progress, solve: Solve) -> None:

@@ -67,10 +67,8 @@ def _histogram(scored: Scored, unit: float) -> Array:
 
 def with_sides(scored: Scored, radius: float, unit: float) -> Sided:
     distances = _distances(scored, unit)
-    return Sided(
-        scored.block,
-        (distances > radius).view(np.int8) - (distances < -radius).view(np.int8),
-    )
+    sides = (distances > radius).view(np.int8) - (distances < -radius).view(np.int8)
+    return Sided(scored.block, sides)
 
 
 class Distances:
@@ -90,15 +88,11 @@ class Distances:
 
 def is_affordable(n_rows: int, problem: Problem) -> bool:
     """Tell whether an exact method should take on so many of the rows."""
-    layout, n_rows, most = (
-        problem.layout,
-        max(min(n_rows, problem.layout.n_rows), 1),
-        np.inf,
-    )
-    small = replace(layout, n_rows=n_rows, size=layout.size * n_rows // layout.n_rows)
-    if layout.is_sparse and problem.is_ridge and n_rows > layout.n_columns:
+    layout, most = problem.layout, np.inf
+    few = costs.on_rows(layout, n_rows)
+    if layout.is_sparse and problem.is_ridge and few.n_rows > layout.n_columns:
         most = _DEAR_SYSTEM * costs.one_pass(layout)
-    return n_rows <= costs.most_rows(layout) and costs.direct_system(small) < most
+    return few.n_rows <= costs.most_rows(layout) and costs.direct_system(few) < most
 
 
 class NearRows(Reduction):
@@ -108,19 +102,11 @@ class NearRows(Reduction):
         if (used := totals[0] > 0).any():
             weights, *fields = totals[:, used]
             means = sums[used, : matrix.n_features] / weights[:, None]
-            merged = dict(
-                zip(risk.by_row(), [weights, *(fields / weights)], strict=True)
-            )
+            columns = weights, *(fields / weights)
+            merged = dict(zip(risk.by_row(), columns, strict=True))
             merged["signs"] = np.sign(merged["signs"])
-            lengths = np.ones(len(weights), np.float32)
-            blocks = [
-                *blocks,
-                Block(
-                    DenseMatrix(means, matrix.intercept),
-                    replace(risk, **merged),
-                    lengths,
-                ),
-            ]
+            matrix, risk = DenseMatrix(means, matrix.intercept), replace(risk, **merged)
+            blocks = [*blocks, Block(matrix, risk, np.ones(len(weights), np.float32))]
         super().__init__(problem.on_block(join_blocks(blocks)))
         self.sided = sided
 
@@ -151,17 +137,14 @@ def finish_on_near_rows(
         risk = piecewise(small.block.risk)
         gains = np.abs(risk.residuals(small.block.matrix.dot(theta))) * risk.weights
         distance = float(np.median(gains)) * n_rows / 2 * min(risk.high - risk.low, 2)
-        inner = near.solve(
-            progress, solve, start=theta, distance=distance or small.objective(theta)
-        )
+        distance = distance or small.objective(theta)
+        inner = near.solve(progress, solve, start=theta, distance=distance)
         most = min(costs.most_rows(problem.layout), 3 * n_rows)
         if progress.done or not n_rows < n_rows + near.n_crossed <= most:
             return
         sided = near.sided
         if progress.is_warm and problem.is_ridge:
-            theta = (
-                inner.theta
-            )  # Pivoting goes on from the rows that are on their kinks.
+            theta = inner.theta  # Pivoting goes on from the rows on their kinks.
 
 
 def _applies(problem: Problem) -> bool:
@@ -170,13 +153,10 @@ def _applies(problem: Problem) -> bool:
 
 def _run_exactly(progress: Progress, solve: Solve) -> None:
     problem, point = progress.problem, progress.point
-    n_rows = problem.memory.n_on_kinks or costs.cheap_rows(
-        problem.layout, problem.rows.in_memory
-    )
+    cheap = costs.cheap_rows(problem.layout, problem.rows.in_memory)
     distances = Distances(point.scored, problem.unit)
-    if is_affordable(
-        distances.count(radius := distances.radius(1.5 * n_rows + 50)), problem
-    ):
+    radius = distances.radius(1.5 * (problem.memory.n_on_kinks or cheap) + 50)
+    if is_affordable(distances.count(radius), problem):
         sided = point.scored.map(with_sides, radius, problem.unit)
         finish_on_near_rows(progress, sided, point.theta, None, solve)
 
@@ -197,26 +177,21 @@ def _run_with_line_search(progress: Progress, solve: Solve) -> None:
             gain = _ROUGH
             continue
         small = NearRows(problem, point.scored.map(with_sides, radius, unit)).problem
-        kind, tol = (
-            (Start, _SETTLED / 10) if gain > _SETTLED else (Estimate, progress.tol / 2)
-        )
-        solve(
-            inner := progress.on(
-                small, point.theta, tol, Start if problem.is_rounded else kind, True
-            )
-        )
+        is_settled = gain <= _SETTLED
+        kind = Estimate if is_settled and not problem.is_rounded else Start
+        tol = progress.tol / 2 if is_settled else _SETTLED / 10
+        solve(inner := progress.on(small, point.theta, tol, kind, is_warm=True))
         moved = best_along(problem, point, inner.theta - point.theta, 1.0) or point
         progress.offer_point(moved)
         gain = 1 - moved.objective / point.objective
-        # If few rows have crossed, the two problems agree, and the set's work stands.
-        left = (
-            abs(moved.objective - inner.objective)
-            if problem.is_rounded
-            else estimate_gap(problem, moved)
-        )
+        if problem.is_rounded:
+            # If few rows have crossed, the two problems agree and the work stands.
+            left = abs(moved.objective - inner.objective)
+        else:
+            left = estimate_gap(problem, moved)
         if progress.wants_proof(left, gain * point.objective):
             progress.certify_point(moved)
-        if progress.done or (moved is point and kind is Estimate):
+        if progress.done or (moved is point and is_settled):
             return
 
 
@@ -229,13 +204,9 @@ def _summarise(sided: Sided) -> tuple[list[Block], FloatArray, FloatArray]:
         risk.weights * ((sides == s) & r) for s in sloping for r in (rises, ~rises)
     ]
     _, *fields = risk.by_row().values()
-    totals = np.array(
-        [[weights.sum(), *(weights @ f for f in fields)] for weights in groups]
-    )
+    totals = np.array([[w.sum(), *(w @ field for field in fields)] for w in groups])
     nothing = np.zeros(block.matrix.n_columns)
-    sums = [
-        block.matrix.rdot(weights) if weights.any() else nothing for weights in groups
-    ]
+    sums = [block.matrix.rdot(w) if w.any() else nothing for w in groups]
     return [block.take_rows(np.flatnonzero(sides == 0))], np.array(sums), totals.T
 
 

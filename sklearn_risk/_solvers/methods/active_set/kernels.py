@@ -88,10 +88,8 @@ def pivot(
                     upper, lower = factors[F, a], factors[F, a + 1]
                     for j in range(m):
                         above, below = upper[j], lower[j]
-                        upper[j], lower[j] = (
-                            c * above + s * below,
-                            c * below - s * above,
-                        )
+                        upper[j] = c * above + s * below
+                        lower[j] = c * below - s * above
         else:
             n_crossing, noise = 0, 1e-13 * longest * size**0.5
             for i in range(n):

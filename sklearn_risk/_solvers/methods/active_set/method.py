@@ -21,23 +21,16 @@ _STEPS_PER_COLUMN = 25
 
 def _applies(problem: Problem) -> bool:
     is_kinked = problem.kind.is_kinked and problem.rows.in_memory
-    return (
-        is_kinked
-        and problem.is_ridge
-        and problem.layout.n_columns > problem.layout.intercept
-    )
+    has_features = problem.layout.n_columns > problem.layout.intercept
+    return is_kinked and problem.is_ridge and has_features
 
 
 def _run(progress: Progress, solve: Solve) -> None:
     from sklearn_risk._solvers.methods.active_set.kernels import pivot
 
     problem, start = progress.problem, progress.theta
-    block, layout, inverse_l2 = (
-        problem.block,
-        problem.layout,
-        problem.penalty.inverse_l2,
-    )
-    kinks = kinks_of(block.risk)
+    block, layout = problem.block, problem.layout
+    kinks, inverse_l2 = kinks_of(block.risk), problem.penalty.inverse_l2
     # In these units the penalty is half the squared norm.
     scale = np.sqrt(inverse_l2)
     if layout.intercept:

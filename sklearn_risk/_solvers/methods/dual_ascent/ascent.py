@@ -27,12 +27,8 @@ _STINT = 1e9
 _EXACT = 12_000
 # The relative gap from which it is worth guessing which rows are on their kinks.
 NEAR = 0.02
-
-
-def difficulty(problem: Problem) -> float:
-    """Return about how many sweeps the worst-conditioned data of this size need."""
-    layout = problem.layout
-    return float(layout.mean_square @ problem.penalty.inverse_l2) / layout.n_rows
+# The least relative gaps to aim at, on X and on a copy in single precision.
+_FINEST, _FINEST_SINGLE = 1e-16, 1e-8
 
 
 def _applies(problem: Problem) -> bool:
@@ -40,18 +36,23 @@ def _applies(problem: Problem) -> bool:
     has_kernel = kind.has_entropic_dual or isinstance(kind, PiecewiseRisk)
     if not (has_kernel and problem.rows.in_memory and problem.is_ridge):
         return False
-    # It must not copy a tall X.
+    # It must not copy a tall X, unless in single precision for the sake of long rows.
     is_stored = problem.rows.collect()[0].matrix.is_stored_by_row
     is_small = layout.n_rows <= 20 * layout.n_columns
-    return (is_stored or is_small) and layout.n_columns > layout.intercept
+    can_read = is_stored or is_small or costs.has_long_rows(layout)
+    return can_read and layout.n_columns > layout.intercept
 
 
 def _allowance(problem: Problem) -> float:
     """Return about what the next method would take."""
     layout, one_pass = problem.layout, costs.one_pass(problem.layout, problem.n_outputs)
+    is_tall = costs.is_tall(layout, True)
+    if is_tall and costs.has_long_rows(layout):
+        hessian = 3 * layout.n_columns * costs.gram_row(layout)
+        return 30 * one_pass + 80 * hessian
     if not problem.kind.is_kinked:
         return (100 if problem.kind.has_entropic_dual else 1000) * one_pass
-    if costs.is_tall(layout, True):
+    if is_tall:
         return 30 * one_pass + min(15 * costs.factor(layout.n_columns), 300 * one_pass)
     return min(6 * costs.direct_system(layout) + 20 * one_pass, 3000 * one_pass)
 
@@ -60,11 +61,11 @@ def _run(progress: Progress, solve: Solve) -> None:
     problem, memory = progress.problem, progress.problem.memory
     ascent = (ScalarAscent if problem.n_outputs == 1 else SoftmaxAscent)(progress)
     allowed, spent = _allowance(problem), 0.0
-    stint = max(
-        min(allowed / 3, _STINT), 4 * costs.one_pass(problem.layout, problem.n_outputs)
-    )
-    tol, gap = 0.7 * progress.tol, math.inf
-    while spent < allowed and not progress.done and tol > 1e-16:
+    one_pass = costs.one_pass(problem.layout, problem.n_outputs)
+    stint = max(min(allowed / 3, _STINT), 4 * one_pass)
+    finest = _FINEST if ascent.matrix is problem.block.matrix else _FINEST_SINGLE
+    tol, gap = max(0.7 * progress.tol, finest), math.inf
+    while spent < allowed and not progress.done and tol >= finest:
         work = ascent.sweep(tol, stint)
         spent += work
         objective = progress.offer(ascent.theta())

@@ -17,6 +17,7 @@ _SET_ASIDE, _RECALL = 0.25, 1e-3
 # Knuth's linear congruential generator, which shuffles the same way in every fit.
 _LCG_FACTOR = np.uint64(6364136223846793005)
 _LCG_INCREMENT = np.uint64(1442695040888963407)
+_HALF = np.uint64(32)
 # Newton steps on one row's problem. Nearly always, one is enough.
 _ROW_STEPS = 30
 # Probabilities are kept above the exponential of this.
@@ -27,9 +28,7 @@ LEAST_LOG = -60.0
 def _shuffle(order: Array, n: int, seed: np.uint64) -> np.uint64:
     for k in range(n - 1):
         seed = seed * _LCG_FACTOR + _LCG_INCREMENT
-        other = k + np.int64(
-            (seed >> np.uint64(32)) * np.uint64(n - k) >> np.uint64(32)
-        )
+        other = k + np.int64((seed >> _HALF) * np.uint64(n - k) >> _HALF)
         order[k], order[other] = order[other], order[k]
     return seed
 
@@ -70,17 +69,20 @@ def scalar_sweeps(
 ) -> float:
     """Maximise the dual, one row at a time, in place. Return the work done.
 
-    Each row of `rows` holds its kink, its two slopes, its curvature, its dual value
-    and its softness. Under the logistic loss the first is the dual value at a margin
-    of minus infinity, and the last is the margin that the dual value stands for.
-    `state` holds the intercept, the sum of the duals, and the objective: the dual one,
-    or for the logistic loss a fixed estimate. Stop when a sweep sees a small gap.
+    Each row of `rows` holds its kink, its two slopes, its curvature, its dual value,
+    its softness, and its inner product with the centre once that is taken from it.
+    Under the logistic loss the first is the dual value at a margin of minus infinity,
+    and the softness is the margin that the dual value stands for. `coef` sums the rows
+    as they are stored; the centre's part is kept apart, so sparse rows stay sparse.
+    `state` holds the intercept at the centre, the sum of the duals, the objective (the
+    dual one, or for the logistic loss a fixed estimate), and the centre's inner
+    products with `coef` and with itself. Stop when a sweep sees a small gap.
     """
     n, is_large = len(order), len(data) > 2**17
     is_uniform = True
     for inverse in inverse_l2:
         is_uniform &= inverse == inverse_l2[0]
-    intercept, total, value = state[0], state[1], state[2]
+    intercept, total, value, at_centre = state[0], state[1], state[2], state[3]
     active, work, seed = n, 0.0, np.uint64(n)
     full_gap, threshold, stride = np.inf, np.inf, _FIRST_STRIDE
     while work < max_work:
@@ -90,12 +92,12 @@ def scalar_sweeps(
         for k in range(active):
             if is_large and k + 8 < active:
                 # Rows come in random order, which the processor cannot foresee.
-                prefetch(rows, 6 * np.int64(order[k + 8]) + 2)
+                prefetch(rows, 7 * np.int64(order[k + 8]))
+                prefetch(rows, 7 * np.int64(order[k + 8]) + 6)
                 prefetch(indptr, order[k + 8])
                 first, last = indptr[order[k + 3]], indptr[order[k + 3] + 1]
-                for line in range(
-                    min(last - first + np.uint64(7), np.uint64(192)) >> np.uint64(3)
-                ):
+                ahead = min(last - first + np.uint64(7), np.uint64(192))
+                for line in range(ahead >> np.uint64(3)):
                     prefetch(data, first + np.uint64(8) * line)
                     if indices is not None:
                         prefetch(indices, first + np.uint64(8) * line)
@@ -115,6 +117,7 @@ def scalar_sweeps(
                 if j < start + size:
                     score += data[j] * coef[indices[j]]
                 score += other_score
+            score += total * rows[i, 6] - at_centre
             work += size + 40.0
             dual, softness = rows[i, 4], rows[i, 5]
             if logistic is not None:  # Unlike False, None spares compiling this.
@@ -125,11 +128,8 @@ def scalar_sweeps(
                 rows[i, 5], new = _logistic_step(softness, old, margin, coupling)
                 change = limit * new - dual
                 rows[i, 4] = limit * new
-                gap += (
-                    abs(change * (margin - softness))
-                    * (1 + coupling * new * (1 - new))
-                    / 2
-                )
+                rigidity = 1 + coupling * new * (1 - new)
+                gap += abs(change * (margin - softness)) * rigidity / 2
             else:
                 residual = score + intercept - rows[i, 0] - softness * dual
                 slack = (rows[i, 2] if residual > 0 else rows[i, 1]) - dual
@@ -153,10 +153,10 @@ def scalar_sweeps(
                 else:
                     change = slack
                     rows[i, 4] = rows[i, 2] if residual > 0 else rows[i, 1]
-                value += change * (
-                    residual - intercept - change * (curvature - stiffness) / 2
-                )
+                bend = change * (curvature - stiffness) / 2
+                value += change * (residual - intercept - bend)
             total += change
+            at_centre -= change * (rows[i, 6] + state[4])
             intercept -= stiffness * change
             uniform_change = change * inverse_l2[0]
             for j in range(size):
@@ -179,7 +179,7 @@ def scalar_sweeps(
         active, threshold = kept, worst if indices is None else _SET_ASIDE * worst
         if kept == 0 or gap < _RECALL * full_gap:
             active = n
-    state[0], state[1], state[2] = intercept, total, value
+    state[0], state[1], state[2], state[3] = intercept, total, value, at_centre
     return work
 
 
@@ -216,10 +216,8 @@ def softmax_sweeps(
             for k in range(K):
                 scores[k], old[k] = intercept[k], p[k]
             for entry in range(size):
-                j, x = (
-                    entry if indices is None else indices[start + entry],
-                    data[start + entry],
-                )
+                j = entry if indices is None else indices[start + entry]
+                x = data[start + entry]
                 for k in range(K):
                     scores[k] += x * coef[j, k]
             # Newton's method for ``u + coupling * (p - old) = scores - constant``.
@@ -239,11 +237,8 @@ def softmax_sweeps(
                     u[k] = t
                     # An exponential that vectorises: a series for t / 1024, squared.
                     t /= 1024
-                    t = 1 + t * (
-                        1
-                        + t
-                        * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t / 720))))
-                    )
+                    tail = 1 / 6 + t * (1 / 24 + t * (1 / 120 + t / 720))
+                    t = 1 + t * (1 + t * (1 / 2 + t * tail))
                     for _ in range(10):
                         t *= t
                     moved += abs(t - p[k])

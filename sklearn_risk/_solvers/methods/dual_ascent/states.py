@@ -21,15 +21,15 @@ _SURE = 30.0
 class _Ascent:
     def __init__(self, progress: Progress) -> None:
         problem = progress.problem
-        self.matrix, self.risk, _ = problem.block
-        self.inverse = problem.penalty.inverse_l2[: self.matrix.n_features]
-        shared = problem.memory.shared
+        self.matrix, self.risk = problem.block.matrix.single, problem.block.risk
+        d, shared = self.matrix.n_features, problem.memory.shared
+        self.inverse = problem.penalty.inverse_l2[:d]
+        self.centre = problem.layout.centre[:d]
         if shared.row_squares is None:
-            shared.row_squares = self.matrix.row_squares(self.inverse / self.inverse[0])
-        self.curvature = shared.row_squares * self.inverse[0]
-        self.stiffness = (
-            self.matrix.intercept * _INTERCEPT_SHARE * float(self.curvature.mean())
-        )
+            metric = problem.penalty.inverse_l2 / self.inverse[0]
+            products = self.matrix.dot(metric * problem.layout.centre)
+            shared.row_squares = np.array([self.matrix.row_squares(metric), products])
+        self.curvature, self.at_centre = shared.row_squares * self.inverse[0]
         self.order = np.arange(self.matrix.n_rows, dtype=np.uint64)
         # Where the last solutions along a path point to, if there are any.
         known, weights = problem.memory.duals or [], problem.memory.forecast
@@ -43,25 +43,36 @@ class ScalarAscent(_Ascent):
         super().__init__(progress)
         matrix, risk, start = self.matrix, self.risk, self.start
         assert isinstance(risk, ScalarRisk)
-        self.rows = rows = np.zeros((matrix.n_rows, 6))
-        rows[:, 3] = self.curvature
+        # With an intercept, centring changes nothing but the speed of the ascent.
+        square = self.centre @ (self.centre * self.inverse)
+        self.rows = rows = np.zeros((matrix.n_rows, 7))
+        rows[:, 3] = np.maximum(self.curvature - 2 * self.at_centre + square, 0)
+        rows[:, 6] = self.at_centre - square
+        self.stiffness = matrix.intercept * _INTERCEPT_SHARE * rows[:, 3].mean()
         if risk.has_entropic_dual:
-            rows[:, 0], rows[:, 5] = (
-                risk.low * risk.weights * risk.signs,
-                _SURE if start is None else start,
-            )
+            rows[:, 0] = risk.low * risk.weights * risk.signs
+            rows[:, 5] = _SURE if start is None else start
             rows[:, 4] = rows[:, 0] * expit(-rows[:, 5])
         else:
             rows[:, 1], rows[:, 2], rows[:, 0], rows[:, 5] = kinks_of(risk)
             rows[:, 4] = 0 if start is None else risk.clip(start)
-        self.coef, dual = np.zeros(matrix.n_features), self.dual()
-        self.state = np.array([progress.theta[-1] * matrix.intercept, dual.sum(), 0.0])
+        self.coef = np.zeros(matrix.n_features)
+        dual, theta = self.dual(), progress.theta
+        intercept = theta[-1] + theta[:-1] @ self.centre if matrix.intercept else 0.0
+        self.state = np.array([intercept, dual.sum(), 0.0, 0.0, square])
         if dual.any():
-            u = matrix.rdot(dual)[: matrix.n_features]
-            self.coef -= u * self.inverse
-            self.state[2] = u @ self.coef / 2 - risk.conjugate(dual)
+            self.coef -= matrix.rdot(dual)[: matrix.n_features] * self.inverse
+            self.state[2:4] = self._dual_objective(), self.coef @ self.centre
         if risk.has_entropic_dual and start is None:
             self.state[2] = progress.objective
+
+    def _centred_coef(self) -> FloatArray:
+        return self.coef + self.state[1] * self.centre * self.inverse
+
+    def _dual_objective(self) -> float:
+        coef = self._centred_coef()
+        penalty = float(coef @ (coef / self.inverse)) / 2
+        return -penalty - self.risk.conjugate(self.dual())
 
     def sweep(self, tol: float, nanoseconds: float) -> float:
         """Work for about so long, or until the gap looks small. Return the time."""
@@ -69,13 +80,15 @@ class ScalarAscent(_Ascent):
 
         unit = 1.0 if self.matrix.is_sparse else 0.25
         arrays = self.rows, self.order, self.coef, self.inverse, self.state
-        limits = self.risk.has_entropic_dual or None, tol, nanoseconds / unit
-        return unit * scalar_sweeps(
-            *self.matrix.compressed_rows, *arrays, self.stiffness, *limits
-        )
+        sweep = partial(scalar_sweeps, *self.matrix.compressed_rows, *arrays)
+        is_logistic = self.risk.has_entropic_dual or None
+        return unit * sweep(self.stiffness, is_logistic, tol, nanoseconds / unit)
 
     def theta(self) -> FloatArray:
-        return np.concatenate([self.coef, self.state[:1][: self.matrix.intercept]])
+        if not self.matrix.intercept:
+            return self.coef.copy()
+        coef = self._centred_coef()
+        return np.append(coef, self.state[0] - coef @ self.centre)
 
     def dual(self) -> FloatArray:
         return self.rows[:, 4].copy()
@@ -84,13 +97,10 @@ class ScalarAscent(_Ascent):
         return self.rows[:, 5].copy() if self.risk.has_entropic_dual else self.dual()
 
     def estimate_gap(self, objective: float) -> float:
+        intercept, total, value = self.state[:3]
         if self.risk.has_entropic_dual:
-            penalty = self.coef @ (self.coef / self.inverse) / 2
-            self.state[2] = -penalty - self.risk.conjugate(self.dual())
-        gap = objective - self.state[2] - self.state[0] * self.state[1]
-        if self.risk.has_entropic_dual:
-            self.state[2] = objective
-        return float(gap)
+            value, self.state[2] = self._dual_objective(), objective
+        return float(objective - value - intercept * total)
 
 
 class SoftmaxAscent(_Ascent):
@@ -98,6 +108,7 @@ class SoftmaxAscent(_Ascent):
         super().__init__(progress)
         matrix, risk = self.matrix, self.risk
         assert isinstance(risk, MultinomialRisk)
+        self.stiffness = matrix.intercept * _INTERCEPT_SHARE * self.curvature.mean()
         self.own = np.arange(matrix.n_rows), risk.labels
         self.rows = np.column_stack([risk.weights / LN2, self.curvature])
         self.state = np.zeros((3, risk.n_classes))

@@ -75,9 +75,8 @@ class CentralPath:
         """Return a generous estimate of the loss's root mean square slope."""
         risk = self.block.risk
         if risk.is_kinked:
-            return (
-                piecewise(risk).high - piecewise(risk).low
-            ) * risk.weights.sum() ** 0.5
+            jump = piecewise(risk).high - piecewise(risk).low
+            return jump * risk.weights.sum() ** 0.5
         dual = self.dual_of_risk()
         return 10 * float(np.vdot(dual, dual / risk.weights)) ** 0.5
 
@@ -91,19 +90,16 @@ class CentralPath:
             return Barrier(slopes, *state)
         # A squared hinge's optimal risk is at most 1, so no slope can come near this.
         limit = 4 * weights / np.sqrt(weights.min(initial=1e-4))
-        return SoftBarrier(
-            np.where(slopes < np.inf, slopes, limit), kinks.softness, *state
-        )
+        slopes = np.where(slopes < np.inf, slopes, limit)
+        return SoftBarrier(slopes, kinks.softness, *state)
 
     @property
     def complementarity(self) -> float:
         return float(sum(np.vdot(b.x, b.z) for b in self.barriers))
 
     def objective(self) -> float:
-        penalty = self.problem.penalty
-        return self.block.risk.evaluate(self.scores)[0] + penalty(
-            penalty.project(self.theta)
-        )
+        penalty, risk = self.problem.penalty, self.block.risk.evaluate(self.scores)[0]
+        return risk + penalty(penalty.project(self.theta))
 
     def dual_of_risk(self) -> FloatArray:
         return self.block.risk.evaluate(self.scores)[1]
@@ -142,9 +138,7 @@ class CentralPath:
         step = self._direction(products, refine)
         length, dual = self._lengths(step, _TO_BOUNDARY)
         if not self.is_quadratic and not self._descends(step, length, mu):
-            step = self._direction(
-                [mu * barrier.shares for barrier in barriers], refine
-            )
+            step = self._direction([mu * b.shares for b in barriers], refine)
             length, dual = self._lengths(step, _TO_BOUNDARY)
             while length > _SHORTEST and not self._descends(step, length, mu):
                 length /= 3
@@ -158,11 +152,8 @@ class CentralPath:
 
     def _lengths(self, step: _Step, share: float) -> tuple[float, float]:
         """Return primal and dual step lengths, at most `share` of the way to zero."""
-        primal, dual = (
-            share / max(share, *speeds)
-            for speeds in zip(*(part.speeds for part in step.parts), strict=True)
-        )
-        return primal, dual
+        primal, dual = zip(*(part.speeds for part in step.parts), strict=True)
+        return share / max(share, *primal), share / max(share, *dual)
 
     def _linearise(self) -> None:
         self.diagonal, self.gradient = self.l2, self.l2 * self.theta
@@ -191,9 +182,8 @@ class CentralPath:
             if slopes is None:
                 theta += self.solve(right - self.hessian(theta))
             else:
-                theta += self._solve(
-                    right, slopes + self.curvature.apply(matrix.dot(theta))
-                )
+                slopes = slopes + self.curvature.apply(matrix.dot(theta))
+                theta += self._solve(right, slopes)
         scores = matrix.dot(self.problem.without_drift(theta))
         parts = [self.on_rows.step(scores)] if self.on_rows else []
         if self.on_columns:

@@ -49,11 +49,8 @@ INTERIOR_POINT = Method("interior point", _applies, _run)
 
 def _follow(progress: Progress, gap: float) -> None:
     problem = progress.problem
-    path, idle, tol = (
-        CentralPath(problem, progress.theta, gap),
-        0,
-        max(progress.tol, _FINEST),
-    )
+    path = CentralPath(problem, progress.theta, gap)
+    idle, tol = 0, max(progress.tol, _FINEST)
 
     def offer() -> None:
         progress.offer(path.snapped_theta())
@@ -66,9 +63,8 @@ def _follow(progress: Progress, gap: float) -> None:
         remaining = path.complementarity / objective if objective > progress.zero else 0
         is_near = problem.kind.is_kinked and remaining <= max(_NEAR, tol)
         if is_near and path.is_quadratic and path.on_rows:
-            cross_over(
-                progress, path.snapped_theta(), path.dual(), path.on_rows.on_kink()
-            )
+            on_kink = path.on_rows.on_kink()
+            cross_over(progress, path.snapped_theta(), path.dual(), on_kink)
         if remaining <= tol and not progress.converged:
             offer()
             idle = 1 if progress.gap < 0.7 * previous else idle + 1

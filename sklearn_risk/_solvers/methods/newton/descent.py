@@ -6,14 +6,17 @@ and is chosen wherever dual ascent is not, or gives up.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from sklearn_risk._data.matrix.rows import LocalRows
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg.line_search import OBJECTIVE_NOISE, best_along
 from sklearn_risk._solvers.methods.base import Method, Solve
 from sklearn_risk._solvers.methods.descent import Iterate, descend
 from sklearn_risk._solvers.methods.newton.inverse_hessian import InverseHessian
+from sklearn_risk._solvers.problem.block import Scored
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners
 from sklearn_risk._solvers.proof.duality import estimate_gap
@@ -24,6 +27,8 @@ from sklearn_risk._typing import FloatArray
 _MAX_STEPS = 100
 # A step that promises this share of the objective is often best several times longer.
 _FAR = 0.15
+# Single precision has done its part once a step gains under this share.
+_SINGLE_GAIN = 1e-12
 
 
 def _applies(problem: Problem) -> bool:
@@ -34,36 +39,67 @@ def _run(progress: Progress, solve: Solve) -> None:
     problem = progress.problem
     if problem.n_outputs > 1 and progress.theta[..., :-1].any():
         progress.offer(problem.without_drift(progress.theta.copy()))
-    has_systems = (
-        problem.rows.in_memory and costs.direct_system(problem.layout) < math.inf
-    )
-    max_steps = _MAX_STEPS if has_systems and has_corners(problem.kind) else math.inf
-    if (
-        progress.is_warm
-        and problem.is_ridge
-        and progress.wants_proof(estimate_gap(problem, progress.point), math.inf)
-    ):
-        progress.certify_point(progress.point)
-    if not progress.converged:
-        descend(progress, NEWTON.name, _iterates(progress), max_steps)
+    if progress.is_warm and problem.is_ridge:
+        if progress.wants_proof(estimate_gap(problem, progress.point), math.inf):
+            progress.certify_point(progress.point)
+        if progress.converged:
+            return
+    inverse = InverseHessian(problem)
+    if rough := _in_single_precision(problem):
+        _steer(progress, rough, inverse)
+        if progress.done:
+            return
+    has_systems = costs.direct_system(problem.layout) < math.inf
+    can_hand_over = has_systems and problem.rows.in_memory and has_corners(problem.kind)
+    iterates = _iterates(problem, progress.point, inverse, progress.tol)
+    descend(progress, NEWTON.name, iterates, _MAX_STEPS if can_hand_over else math.inf)
 
 
 NEWTON = Method("Newton", _applies, _run)
 
 
-def _iterates(progress: Progress) -> Iterator[Iterate]:
-    problem, point = progress.problem, progress.point
-    l2 = problem.penalty.quadratic
-    assert l2 is not None
-    inverse, gradient = InverseHessian(problem, l2), point.gradient + l2 * point.theta
+def _in_single_precision(problem: Problem) -> Problem | None:
+    """Several scores a row make a matrix product, which is then thrice as fast."""
+    if problem.n_outputs == 1 or not (problem.rows.in_memory and problem.is_ridge):
+        return None
+    block = problem.block
+    if block.matrix.single is block.matrix:
+        return None
+    rows = LocalRows(block._replace(matrix=block.matrix.single).cut())
+    return replace(problem, rows=rows)
+
+
+def _steer(progress: Progress, rough: Problem, inverse: InverseHessian) -> None:
+    """Descend on the rough problem while that gains, and offer only where it ends."""
+    point = rough.evaluate(progress.theta)
+    for moved, gap in _iterates(rough, point, inverse, progress.tol, is_rough=True):
+        gain, point = point.objective - moved.objective, moved
+        progress.step(f"{NEWTON.name} in single precision")
+        is_stalled = gain < _SINGLE_GAIN * point.objective
+        if progress.wants_proof(gap, gain) or progress.done or is_stalled:
+            break
+    progress.offer_point(point := progress.problem.evaluate(point.theta))
+    if progress.wants_proof(estimate_gap(progress.problem, point), math.inf):
+        progress.certify_point(point)
+
+
+def _iterates(
+    problem: Problem,
+    point: Point,
+    inverse: InverseHessian,
+    tol: float,
+    is_rough: bool = False,
+) -> Iterator[Iterate]:
+    l2 = inverse.l2
+    gradient = point.gradient + l2 * point.theta
     # Near a rounded kink that estimate is far too high, but the other needs a solve.
     is_gap_known = bool(l2.any()) and (inverse.is_iterative or not problem.is_rounded)
     gap = estimate_gap(problem, point) if is_gap_known else point.objective
     while True:
-        inverse.review(point, gap, progress.tol * point.objective)
-        moved = _step(problem, point, gradient, inverse)
-        if moved is None and inverse.make_exact(point):
-            moved = _step(problem, point, gradient, inverse)
+        inverse.review(point, gap, tol * point.objective)
+        moved = _step(problem, point, gradient, inverse, is_rough)
+        if moved is None and not is_rough and inverse.make_exact(point):
+            moved = _step(problem, point, gradient, inverse, is_rough)
         if moved is None:
             return
         previous, gradient = gradient, moved.gradient + l2 * moved.theta
@@ -77,7 +113,11 @@ def _iterates(progress: Progress) -> Iterator[Iterate]:
 
 
 def _step(
-    problem: Problem, point: Point, gradient: FloatArray, inverse: InverseHessian
+    problem: Problem,
+    point: Point,
+    gradient: FloatArray,
+    inverse: InverseHessian,
+    is_rough: bool,
 ) -> Point | None:
     direction = problem.without_drift(-inverse(gradient))
     slope = float(np.vdot(gradient, direction))
@@ -85,10 +125,18 @@ def _step(
         return None
     is_far = -slope > _FAR * point.objective and not inverse.pairs
     if not ((problem.is_rounded or is_far) and problem.rows.in_memory):
-        trial = problem.evaluate(point.theta + direction)
+        theta = point.theta + direction
+        if is_rough:  # Added to the scores, a step's rounding error shrinks with it.
+            trial = problem.point(theta, point.scored.map(_advanced, direction))
+        else:
+            trial = problem.evaluate(theta)
         end_slope = float(np.vdot(trial.gradient, direction))
         end_slope += problem.penalty.slope(trial.theta, direction)
         descends = trial.objective <= point.objective * (1 + OBJECTIVE_NOISE)
         if descends and abs(end_slope) <= -0.9 * slope:  # Wolfe's condition
             return trial
     return best_along(problem, point, direction)
+
+
+def _advanced(scored: Scored, step: FloatArray) -> Scored:
+    return scored.block.at_scores(scored.scores + scored.block.matrix.dot(step))

@@ -6,14 +6,13 @@ should save cost more than it does. On small problems that is every time.
 
 import math
 from collections import deque
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 from scipy.linalg.blas import daxpy
 
 from sklearn_risk._solvers import costs
-from sklearn_risk._solvers.linalg.hessian import Hessian, sketch_solver
+from sklearn_risk._solvers.linalg.hessian import Hessian, class_solver, sketch_solver
 from sklearn_risk._solvers.linalg.newton_systems import (
     NewtonSystems,
     sparse_gram_solver,
@@ -32,8 +31,6 @@ _RECOUNT = 5
 _CHEAP_HESSIAN, _CHEAP_ON_CLUSTER, _CHEAP_SKETCH = 2.5, 40.0, 4.0
 # Along a path, a sketch of so many times the usual rows serves several problems.
 _PATH_FINENESS = 4
-# The classes' own sketches may hold as many numbers as this share of X, or this many.
-_CLASS_SHARE, _CLASS_NUMBERS = 0.25, 2**23
 
 
 class Fidelity(IntEnum):
@@ -50,61 +47,20 @@ _MOVED = (math.inf, 1.3, 1.004, 1.03)
 
 
 class InverseHessian:
-    def __init__(self, problem: Problem, l2: FloatArray) -> None:
-        layout, K = problem.layout, problem.n_outputs
+    def __init__(self, problem: Problem) -> None:
+        layout, K, l2 = problem.layout, problem.n_outputs, problem.penalty.quadratic
+        assert l2 is not None
         self.problem, self.l2 = problem, l2
         self.systems = NewtonSystems(layout, problem.kind, problem.rows.in_memory)
         self.n_samples = costs.sketch_rows(layout, K)
-        # The models worth having, and what each costs in passes.
-        exact = self.systems.expected_passes
-        self.cost = {Fidelity.DIAGONAL: 0.0, Fidelity.EXACT: exact}
-        one_pass = costs.one_pass(layout, K)
-        if (sketch := costs.sketch(layout, K) / one_pass) < 0.7 * exact:
-            self.cost[Fidelity.SKETCH] = sketch
-        # Where rows are coupled, a product with their curvature costs several passes.
-        self.uses_sparse_gram = (
-            Fidelity.SKETCH not in self.cost
-            and not problem.kind.is_separable
-            and layout.n_rows > 10 * layout.n_columns
-            and problem.block.matrix.has_sparse_gram
-        )
-        if self.uses_sparse_gram:
-            self.cost[Fidelity.SKETCH] = _CHEAP_SKETCH
-        fits = K * layout.n_columns**2 <= max(
-            _CLASS_SHARE * layout.size, _CLASS_NUMBERS
-        )
-        if (
-            K > 2
-            and fits
-            and (own := costs.class_sketches(layout, K) / one_pass)
-            < min(3 * exact, self.systems.passes)
-        ):
-            self.cost[Fidelity.CLASS_SKETCHES] = own
+        self.uses_sparse_gram = self.keeps_sketch = False
         # Where the curvature jumps from step to step, updates cannot track it.
-        self.always_renews, self.keeps_sketch = problem.is_rounded, False
-        is_tiny = costs.direct_system(layout, K) < 4 * costs.OVERHEAD
-        is_cheap = exact <= _CHEAP_HESSIAN and (problem.is_rounded or is_tiny)
-        models = [model for model in self.cost if model]
-        if not problem.rows.in_memory:
-            # There a pass costs mostly waiting, so the fewest passes win.
-            self.always_renews |= K == 1 or self.systems.passes <= _CHEAP_ON_CLUSTER
-            sketches = [model for model in models if model < Fidelity.EXACT]
-            self.model = max(models if self.always_renews else sketches or models)
-        elif is_cheap:
-            self.model, self.always_renews = Fidelity.EXACT, True
-        elif problem.is_rounded:
-            self.model = min(models)
-        elif problem.memory.is_path and K == 1 and sketch < 3 * _CHEAP_SKETCH:
-            self.model, self.keeps_sketch = Fidelity.SKETCH, True
-            self.n_samples *= _PATH_FINENESS
-            self.cost[Fidelity.SKETCH] = 2 * sketch
-        else:
-            cheap = (model for model in models if self.cost[model] <= _CHEAP_SKETCH)
-            self.model = min(cheap, default=Fidelity.DIAGONAL)
+        self.always_renews = problem.is_rounded
+        self.cost = self._prices()
+        self.model = self._first_model()
         is_scalar = K == 1 and problem.rows.in_memory and not self.systems.by_rows
-        self.counts_rows = (
-            is_scalar and has_corners(problem.kind) and not problem.is_rounded
-        )
+        has_flats = has_corners(problem.kind) and not problem.is_rounded
+        self.counts_rows = is_scalar and has_flats
         self.pairs: deque[tuple[FloatArray, FloatArray, float]] = deque(maxlen=_N_PAIRS)
         self.scale = 1.0
         # The least estimated gap so far, at each step since the model was made.
@@ -113,9 +69,47 @@ class InverseHessian:
         self.made_at = math.inf
         self.solve: Operator = _identity
 
-    @property
-    def is_fresh(self) -> bool:
-        return len(self.gaps) == 1
+    def _prices(self) -> dict[Fidelity, float]:
+        """Return the models worth having, and what each costs in passes."""
+        problem, layout, K = self.problem, self.problem.layout, self.problem.n_outputs
+        exact, one_pass = self.systems.expected_passes, costs.one_pass(layout, K)
+        cost = {Fidelity.DIAGONAL: 0.0, Fidelity.EXACT: exact}
+        is_tall = layout.n_rows > 10 * layout.n_columns
+        if (sketch := costs.sketch(layout, K) / one_pass) < 0.7 * exact:
+            cost[Fidelity.SKETCH] = sketch
+        elif is_tall and not problem.kind.is_separable:
+            # Where rows are coupled, a product with their curvature is several passes.
+            self.uses_sparse_gram = problem.block.matrix.has_sparse_gram
+            if self.uses_sparse_gram:
+                cost[Fidelity.SKETCH] = _CHEAP_SKETCH
+        if 2 < K <= costs.most_class_sketches(layout):
+            own = costs.class_sketches(layout, K) / one_pass
+            if own < min(3 * exact, self.systems.passes):
+                cost[Fidelity.CLASS_SKETCHES] = own
+        return cost
+
+    def _first_model(self) -> Fidelity:
+        problem, cost, K = self.problem, self.cost, self.problem.n_outputs
+        models = [model for model in cost if model]
+        if not problem.rows.in_memory:
+            # There a pass costs mostly waiting, so the fewest passes win.
+            self.always_renews |= K == 1 or self.systems.passes <= _CHEAP_ON_CLUSTER
+            sketches = [model for model in models if model < Fidelity.EXACT]
+            return max(models if self.always_renews else sketches or models)
+        is_tiny = costs.direct_system(problem.layout, K) < 4 * costs.OVERHEAD
+        if cost[Fidelity.EXACT] <= _CHEAP_HESSIAN and (problem.is_rounded or is_tiny):
+            self.always_renews = True
+            return Fidelity.EXACT
+        if problem.is_rounded:
+            return min(models)
+        if problem.memory.is_path and K == 1:
+            sketch = costs.sketch(problem.layout, 1) / costs.one_pass(problem.layout)
+            if sketch < 3 * _CHEAP_SKETCH:
+                self.keeps_sketch, cost[Fidelity.SKETCH] = True, 2 * sketch
+                self.n_samples *= _PATH_FINENESS
+                return Fidelity.SKETCH
+        cheap = (model for model in models if cost[model] <= _CHEAP_SKETCH)
+        return min(cheap, default=Fidelity.DIAGONAL)
 
     @property
     def is_iterative(self) -> bool:
@@ -131,9 +125,7 @@ class InverseHessian:
         if self.keeps_sketch and age > 2:
             self.problem.memory.hessian = None
         cost = self.cost[self.model]
-        change = (
-            _MOVED[self.model] if self.problem.n_outputs > 1 else _MOVED[Fidelity.EXACT]
-        )
+        change = _MOVED[self.model if self.problem.n_outputs > 1 else Fidelity.EXACT]
         has_moved = self.made_at > change * point.objective
         is_due = self.made_at == math.inf or self.always_renews or self.is_iterative
         if self.model == Fidelity.EXACT or (self.model and has_moved):
@@ -151,10 +143,7 @@ class InverseHessian:
     def _reprice(self, point: Point) -> None:
         """Rows on a flat piece of the loss add nothing to the cost of a Hessian."""
         layout = self.problem.layout
-        n_curved = max(point.scored.sum(_count_sloping), 1)
-        curved = replace(
-            layout, n_rows=n_curved, size=layout.size * n_curved // layout.n_rows
-        )
+        curved = costs.on_rows(layout, point.scored.sum(_count_sloping))
         price = costs.column_system(curved) / costs.one_pass(layout)
         if price < self.cost[Fidelity.EXACT]:
             self.cost[Fidelity.EXACT], self.systems.is_direct = price, True
@@ -183,7 +172,7 @@ class InverseHessian:
         elif self.model == Fidelity.CLASS_SKETCHES:
             n_samples = costs.class_sketch_rows(problem.layout)
             sketches = Hessian.at(problem, point).class_sketches(n_samples)
-            self.solve = sketch_solver(sketches, self.l2)
+            self.solve = class_solver(sketches, self.l2)
         elif self.model == Fidelity.EXACT:
             rtol = 0.1 if problem.n_outputs == 1 else 0.25
             self.solve = self.systems.solver(Hessian.at(problem, point), self.l2, rtol)
@@ -194,7 +183,7 @@ class InverseHessian:
 
     def make_exact(self, point: Point) -> bool:
         """Switch to the exact Hessian here; False if that is already in use."""
-        if self.model == Fidelity.EXACT and self.is_fresh:
+        if self.model == Fidelity.EXACT and len(self.gaps) == 1:
             return False
         self.model = Fidelity.EXACT
         self._renew(point)

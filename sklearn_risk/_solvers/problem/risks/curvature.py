@@ -82,9 +82,8 @@ class SoftmaxCurvature(Curvature):
         else:
             for rows in row_slices(n, K * m, max(2**17, 512 * K * m)):
                 X = matrix.take_rows(rows).toarray().T * np.sqrt(self.weights[rows])
-                Z = (self.proba[:, None, rows] * np.ascontiguousarray(X)).reshape(
-                    K * m, -1
-                )
+                Z = self.proba[:, None, rows] * np.ascontiguousarray(X)
+                Z = Z.reshape(K * m, -1)
                 hessian -= (Z @ Z.T).reshape(hessian.shape)
         own = np.arange(K)
         hessian[own, :, own] = 0
