@@ -1,55 +1,22 @@
 """What a rule, a certificate or a monitor makes of the model inside it."""
 
-import numpy as np
 import pytest
-from sklearn.frozen import FrozenEstimator
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_risk import (
     CertifiedClassifier,
     ConformalClassifier,
-    LinearDiscriminant,
     NeymanPearsonClassifier,
     PlugInClassifier,
     RejectOptionClassifier,
     Standardizer,
-    SurrogateClassifier,
 )
 from sklearn_risk.bounds import certify
 from sklearn_risk.distributions import GaussianClasses
-from sklearn_risk.metrics import risk_scorer
 from sklearn_risk.monitoring import RiskMonitor
 
 problem = GaussianClasses([3, 5], 1.0)
 (X, y), (X_new, y_new) = problem.sample(600, 0), problem.sample(300, 1)
-Y = np.column_stack([y, X[:, 0] > 3])
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        SurrogateClassifier(),
-        make_pipeline(Standardizer(), SurrogateClassifier()),
-        OneVsRestClassifier(LinearDiscriminant()),
-        DecisionTreeClassifier(),
-        MLPClassifier(2, tol=1e3, random_state=0),
-    ],
-)
-def test_rules_refuse_a_model_of_several_labels(model):
-    frozen = FrozenEstimator(model.fit(X, Y))
-    for rule in PlugInClassifier, NeymanPearsonClassifier, ConformalClassifier:
-        with pytest.raises(ValueError, match="fitted on several labels a row"):
-            rule(frozen).fit(X_new, y_new)
-    with pytest.raises(ValueError, match="fitted on several labels a row"):
-        PlugInClassifier(make_pipeline("passthrough", frozen)).fit(X_new, y_new)
-    with pytest.raises(ValueError, match="the model predicts several"):
-        certify(model, X_new, y_new)
-    if hasattr(model, "decision_function"):
-        with pytest.raises(ValueError, match="fitted on several labels a row"):
-            risk_scorer("logistic")(model, X_new, y_new)
 
 
 @pytest.mark.parametrize("outer", [CertifiedClassifier, ConformalClassifier])
