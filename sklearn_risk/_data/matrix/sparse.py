@@ -14,6 +14,9 @@ from sklearn_risk._typing import Array, FloatArray
 _FULL_ROW = 0.15
 # With so many rows a column, methods go by rows even on a few of the columns.
 _TALL = 10
+# Rows with fewer entries than this end where the processor cannot foresee it, so the
+# products of a tall matrix go by columns.
+_SHORT_ROW = 6
 # The limit, in multiples of X, on an estimate that is usually several times too high.
 _GRAM_ENTRIES = 6
 
@@ -47,6 +50,18 @@ class SparseMatrix(Matrix):
     def _rows_stored(self) -> Any:
         return self.X.tocsr()
 
+    def _rows(self, rows: Array | slice) -> Any:
+        X = self.features()
+        if not isinstance(rows, slice):
+            return X[rows]
+        # SciPy would copy the run's entries, also in its constructor.
+        start, stop, _ = rows.indices(self.n_rows)
+        run = sparse.csr_array((stop - start, self.n_features))
+        entries = slice(X.indptr[start], X.indptr[stop])
+        run.data, run.indices = X.data[entries], X.indices[entries]
+        run.indptr = X.indptr[start : stop + 1] - X.indptr[start]
+        return run
+
     def copy_columns(self, columns: Array) -> Matrix:
         if self.n_rows > _TALL * self.n_features:
             return self.take_columns(columns)
@@ -68,23 +83,27 @@ class SparseMatrix(Matrix):
     def features(self) -> Any:
         return self._rows_stored
 
+    @cached_property
+    def _goes_by_rows(self) -> bool:
+        is_tall = self.n_rows > _TALL * self.n_features
+        is_short = is_tall and self.size < _SHORT_ROW * self.n_rows
+        return self.is_stored_by_row and not is_short
+
     def _dot(self, coef: FloatArray) -> FloatArray:
         if coef.ndim > 1:
             return np.ascontiguousarray((self.X @ coef.T).T)
-        return self._product(coef, self.is_stored_by_row, self.n_rows)
+        return self._product(coef, self._goes_by_rows, self.n_rows)
 
     def _rdot(self, values: FloatArray) -> FloatArray:
         if values.ndim > 1:
             return np.ascontiguousarray((self.X.T @ values.T).T)
-        return self._product(values, not self.is_stored_by_row, self.n_features)
+        return self._product(values, not self._goes_by_rows, self.n_features)
 
     def _product(self, vector: FloatArray, is_along: bool, length: int) -> FloatArray:
-        """Multiply along the stored lines, or add them up."""
+        """Multiply along the rows or columns, or add them up."""
         from sklearn_risk._data.matrix.kernels import add_rows, row_products
 
-        lines = (
-            self.compressed_rows if self.is_stored_by_row else self._compressed_columns
-        )
+        lines = self.compressed_rows if self._goes_by_rows else self._compressed_columns
         if is_along:
             return row_products(*lines, np.ascontiguousarray(vector))
         add_rows(*lines, np.ascontiguousarray(vector), sums := np.zeros(length))

@@ -11,11 +11,11 @@ from sklearn_risk._solvers.problem.risks.base import Risk
 from sklearn_risk._typing import Array, FloatArray
 
 # A block of long rows stays in a core's own cache between two products. Short rows,
-# or several scores a row, come in larger blocks, or the time would go to Python; but
-# the temporaries must stay small.
-# So must a block's gradient.
-_LONG_ROW, _LONG_ENTRIES, _SHORT_ENTRIES = 200, 2**17, 2**19
-_MOST_ROWS, _ROWS_AN_OUTPUT, _BEYOND_CACHE = 2**15, 8, 2**23
+# or several scores a row, come in larger blocks, or the time would go to Python.
+_LONG_ROW, _LONG_ENTRIES, _SHORT_ENTRIES, _BEYOND_CACHE = 200, 2**17, 2**19, 2**23
+# The temporaries of a block must stay in that cache, and its gradient must be small
+# beside its entries.
+_MOST_ROWS, _ROWS_AN_OUTPUT, _ROWS_A_SPARSE_COLUMN = 2**15, 8, 2
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -54,14 +54,14 @@ class Block(NamedTuple):
         return self._of_rows(self.matrix.take_rows(rows), rows)
 
     def cut(self) -> "list[Block]":
-        """Cut a tall dense block into several; others stay whole."""
-        n, m = self.matrix.n_rows, max(self.matrix.n_columns, 1)
-        is_long = m >= _LONG_ROW and self.risk.n_outputs == 1 and n * m > _BEYOND_CACHE
+        """Cut a tall block into several; others stay whole."""
+        n, m, K = self.matrix.n_rows, max(self.matrix.n_columns, 1), self.risk.n_outputs
+        is_long = m >= _LONG_ROW and K == 1 and n * m > _BEYOND_CACHE
         entries = _LONG_ENTRIES if is_long else _SHORT_ENTRIES
-        step = min(
-            max(entries // m, 64, _ROWS_AN_OUTPUT * self.risk.n_outputs), _MOST_ROWS
-        )
-        if n < 2 * max(m, step) or self.matrix.is_sparse or not self.risk.is_separable:
+        step = min(max(entries // m, 64, _ROWS_AN_OUTPUT * K), _MOST_ROWS)
+        if self.matrix.is_sparse:
+            step = max(_MOST_ROWS // K, _ROWS_A_SPARSE_COLUMN * m, 1024)
+        if n < 2 * max(m, step) or not self.risk.is_separable:
             return [self]
         slices = list(row_slices(n, 1, step))
         return list(map(self._of_rows, self.matrix.cut(slices), slices))

@@ -90,6 +90,11 @@ class Problem:
         assert self.rows.in_memory
         return join_blocks(self.rows.collect())
 
+    @property
+    def whole_rows(self) -> Rows[Block]:
+        """The rows in as few blocks as they can be, for work on a large result."""
+        return LocalRows([self.block]) if self.rows.in_memory else self.rows
+
     def with_penalty(self, penalty: Penalty) -> "Problem":
         return Problem(
             self.rows, self.layout, self.kind, penalty, self.unit, self.memory

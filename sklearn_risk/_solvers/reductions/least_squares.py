@@ -34,7 +34,7 @@ class CovarianceRoot(Reduction):
         )
         self.d = d = layout.n_columns - layout.intercept
         if shared.gram is None:
-            shared.gram = problem.rows.sum(_gram)
+            shared.gram = problem.whole_rows.sum(_gram)
         products, mean, square = problem.rows.sum(_target_moments)
         moments = np.block(
             [[shared.gram[:d, :d], products[:d, None]], [products[:d], square]]

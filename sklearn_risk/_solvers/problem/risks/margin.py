@@ -49,3 +49,14 @@ class LogisticRisk(MarginRisk):
         odds *= self.signs
         odds *= -1 / LN2
         return value, odds
+
+    def curvature(self, scores: FloatArray) -> Curvature:
+        odds = np.exp(-np.abs(scores))
+        return DiagonalCurvature(odds / np.square(1 + odds) * self.weights / LN2)
+
+    def conjugate(self, dual: FloatArray) -> float:
+        p = self.slopes(dual)
+        p *= -LN2 * (1 - 2.0**-52)  # Short of 1, whose term would be 0 times infinity.
+        terms = np.log1p(-p)
+        terms += p * (np.log(p + 1e-300) - terms)
+        return float(self.weights @ terms) / LN2
