@@ -14,6 +14,7 @@ from numpy.linalg import LinAlgError
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.methods.active_set.method import ACTIVE_SET
 from sklearn_risk._solvers.methods.base import Method
+from sklearn_risk._solvers.methods.covariance import COVARIANCE
 from sklearn_risk._solvers.methods.dual_ascent.ascent import DUAL_ASCENT, NEAR
 from sklearn_risk._solvers.methods.interior_point.method import INTERIOR_POINT
 from sklearn_risk._solvers.methods.multipliers import MULTIPLIERS
@@ -22,7 +23,6 @@ from sklearn_risk._solvers.methods.proximal_newton.descent import PROXIMAL_NEWTO
 from sklearn_risk._solvers.methods.refinement import REFINEMENT
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners, piecewise
 from sklearn_risk._solvers.proof.progress import Progress
-from sklearn_risk._solvers.reductions.least_squares import LEAST_SQUARES
 from sklearn_risk._solvers.reductions.norm_search import NORM_SEARCH
 from sklearn_risk._solvers.reductions.relaxation import RELAXATION, relaxed
 from sklearn_risk._solvers.reductions.row_basis import ROW_BASIS
@@ -32,7 +32,7 @@ from sklearn_risk._solvers.reductions.working_rows import CURVED_ROWS, NEAR_ROWS
 
 # Entries of X below which any preparation costs more than it saves.
 _TINY, _SMALL = 4000, 20_000
-# A root of the inner products or of the covariance must cost under so many passes.
+# A root of the inner products must cost under so many passes.
 _ROOT_PASSES = 45
 # Pivoting updates a dense factor, and reads every row at each pivot.
 _PIVOT_COLUMNS, _PIVOT_ENTRIES = 300, 2**20
@@ -61,11 +61,8 @@ def _has_negligible_terms(progress: Progress) -> bool:
 
 
 def _reuses_a_covariance(progress: Progress) -> bool:
-    problem, layout = progress.problem, progress.problem.layout
-    is_reused = problem.memory.is_path or problem.memory.shared.n_targets > 1
-    is_tall = layout.size >= max(3 * layout.n_columns**2, _SMALL)
-    is_cheap = costs.column_system(layout) < 3 * _ROOT_PASSES * costs.one_pass(layout)
-    return is_reused and is_tall and is_cheap
+    memory = progress.problem.memory
+    return memory.is_path or memory.shared.n_targets > 1
 
 
 def _is_tall(progress: Progress) -> bool:
@@ -173,7 +170,7 @@ ROUTES = (
     Route(NORM_SEARCH, _always),
     Route(ROW_BASIS, _is_wide_and_dense),
     Route(RELAXATION, _has_negligible_terms),
-    Route(LEAST_SQUARES, _reuses_a_covariance),
+    Route(COVARIANCE, _reuses_a_covariance),
     Route(DUAL_ASCENT, _is_well_conditioned),
     Route(NEAR_ROWS, _is_near_the_optimum),
     Route(MULTIPLIERS, _is_sharp_and_large),

@@ -38,7 +38,7 @@ KINDS = [
     ("ROW_BASIS", Classifier(), lambda: dense(40, 600), None),
     ("RELAXATION", Classifier("hinge"), lambda: dense(60, 6, column_size=1e12), None),
     (
-        "LEAST_SQUARES",
+        "COVARIANCE",
         RegularizedRegressor(penalty="l1"),
         lambda: dense(3000, 8, 0),
         PATH,
@@ -80,12 +80,12 @@ FORCED = [
     ("ROW_BASIS", Classifier(), 3, ["NEWTON"]),
     ("RELAXATION", Classifier(penalty_factor=[1e-20, 1, 1, 1, 1, 1]), 2, ["NEWTON"]),
     (
-        "LEAST_SQUARES",
+        "COVARIANCE",
         RegularizedRegressor(penalty="l1", alpha=0.05),
         0,
-        ["PROXIMAL_NEWTON"],
+        [],
     ),
-    ("LEAST_SQUARES", Classifier("squared"), 2, ["NEWTON"]),
+    ("COVARIANCE", Classifier("squared"), 2, []),
     *(
         ("DUAL_ASCENT", Classifier(loss, alpha=0.1), 2, [])
         for loss in ("hinge", "modified_huber")

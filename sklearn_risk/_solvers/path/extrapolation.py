@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from sklearn_risk._typing import FloatArray
+
 # Beyond this ratio of alphas, or of their steps, a polynomial is no guide.
 _LONGEST_JUMP, _MOST_UNEVEN = math.log(4), 3
 
@@ -19,3 +21,11 @@ def forecast(alphas: Sequence[float], alpha: float, order: int) -> tuple[float, 
     return tuple(
         math.prod(k / (k - knot) for k in knots if k != knot) for knot in knots
     )
+
+
+def mixture(weights: Sequence[float], known: Sequence[FloatArray]) -> FloatArray:
+    """Return the sum of the last arrays, with these weights."""
+    total = weights[-1] * known[-1]
+    for weight, array in zip(weights[-2::-1], known[-2::-1], strict=False):
+        total += weight * array
+    return total

@@ -30,6 +30,7 @@ class Shared:
     n_targets: int = 1
     # The band over which their joint start has rounded the kinks.
     band: float | None = None
+    # The features' covariance.
     gram: FloatArray | None = None
     # The rows' squared lengths in the metric of a quadratic penalty, up to a factor.
     row_squares: FloatArray | None = None
@@ -44,10 +45,12 @@ class Memory:
     # Whether more solves will follow.
     is_path: bool = False
     shared: Shared = field(default_factory=Shared)
-    # A reduction to an equivalent problem, which serves every alpha.
+    # An equivalent form of the problem, which serves every alpha; False if none can.
     equivalent: object = None
     # The weights on the last solutions that predict the next one.
     forecast: tuple[float, ...] = ()
+    # The theta that they predict and the risk's gradient there, stacked.
+    prediction: FloatArray | None = None
     # The last known gradient of the risk, and the last working set of columns.
     gradient: FloatArray | None = None
     narrow: "tuple[Array, Problem] | None" = None
@@ -117,10 +120,8 @@ class Problem:
         rows = self.rows
         if rows.in_memory:
             block = self.block.copy_columns(columns)
-            rows, layout = (
-                LocalRows(block.cut()),
-                replace(layout, size=block.matrix.size),
-            )
+            rows = LocalRows(block.cut())
+            layout = replace(layout, size=block.matrix.size)
         else:
             rows = rows.map(Block.take_columns, columns)
         return Problem(rows, layout, self.kind, penalty, self.unit)

@@ -50,26 +50,38 @@ def guess_from_point(point: Point) -> Rows[Guess]:
 
 def guess_from_array(problem: Problem, dual: FloatArray) -> Rows[Guess]:
     """Cut a guess for all rows into the problem's blocks, which are in memory."""
+    return _cut(problem, dual).map(_clipped)
+
+
+def guess_on_other_columns(problem: Problem, guess: Rows[Guess]) -> Rows[Guess]:
+    """Move a guess to a problem in memory that has the same rows and risk."""
+    duals = [part.dual for part in guess.collect()]
+    return _cut(problem, np.concatenate(duals, -1) if len(duals) > 1 else duals[0])
+
+
+def _cut(problem: Problem, dual: FloatArray) -> Rows[Guess]:
     guesses, end = [], 0
     for block in problem.rows.collect():
         start, end = end, end + block.matrix.n_rows
-        guesses.append(Guess(block, block.risk.clip(dual[..., start:end])))
+        guesses.append(Guess(block, dual[..., start:end]))
     return LocalRows(guesses)
+
+
+def _clipped(guess: Guess) -> Guess:
+    return Guess(guess.block, guess.block.risk.clip(guess.dual))
 
 
 def dual_at_point(problem: Problem, point: Point) -> DualPoint | None:
     """Return the dual point that the gradient gives, made feasible if need be."""
-    if problem.kind.is_separable and problem.penalty.equalities(point.theta).any():
-        return feasible_dual(problem, guess_from_point(point), point.theta)
+    penalty, theta = problem.penalty, point.theta
+    if problem.kind.is_separable and penalty.equalities(theta).any():
+        return feasible_dual(problem, guess_from_point(point), theta)
     # A gradient meets Fenchel's inequality with equality, and its X'g is known.
     conjugate, spread = point.scored.sum(_conjugate_of_gradient)
-    dual = _rounded(problem, conjugate, point.gradient, spread, point.theta)
-    if (
-        dual is None
-        or dual.u[..., problem.penalty.equalities(point.theta, dual.u)].any()
-    ):
-        return feasible_dual(problem, guess_from_point(point), point.theta)
-    return dual
+    dual = _rounded(problem, conjugate, point.gradient, spread, theta)
+    if dual and not dual.u[..., penalty.equalities(theta, dual.u)].any():
+        return dual
+    return feasible_dual(problem, guess_from_point(point), theta)
 
 
 def feasible_dual(
@@ -152,9 +164,8 @@ def _corrected(problem: Problem, guess: Rows[Guess], columns: Array) -> Rows[Gue
     ridge = 1e-15 * hessian.total * layout.mean_square
     ridge[-1] *= not layout.intercept
     systems = NewtonSystems(layout, problem.kind, guess.in_memory)
-    return movable.map(
-        _shifted, systems.solver(hessian, ridge, 1e-8)(movable.sum(_product))
-    )
+    shift = systems.solver(hessian, ridge, 1e-8)(movable.sum(_product))
+    return movable.map(_shifted, shift)
 
 
 def _gradient_as_guess(scored: Scored) -> Guess:
@@ -177,9 +188,8 @@ def _levelled(state: tuple[Guess, FloatArray], shift: float) -> Guess:
 
 def _movable(guess: Guess, columns: Array) -> _Movable:
     block, dual = guess
-    return _Movable(
-        guess, Curved(block.take_columns(columns), block.risk.dual_slack(dual))
-    )
+    free = Curved(block.take_columns(columns), block.risk.dual_slack(dual))
+    return _Movable(guess, free)
 
 
 def _curved_part(state: _Movable) -> Curved:
@@ -207,6 +217,5 @@ def _summarise(guess: Guess) -> tuple[float, FloatArray, float]:
 
 def _conjugate_of_gradient(scored: Scored) -> tuple[float, float]:
     dual = scored.dual
-    return float(np.vdot(dual, scored.scores)) - scored.risk, _spread(
-        scored.block, dual
-    )
+    conjugate = float(np.vdot(dual, scored.scores)) - scored.risk
+    return conjugate, _spread(scored.block, dual)

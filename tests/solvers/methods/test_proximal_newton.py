@@ -12,6 +12,7 @@ from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
     minimise_by_gradients,
 )
 from sklearn_risk._solvers.methods.proximal_newton.on_columns import ColumnDescent
+from sklearn_risk._solvers.methods.proximal_newton.on_entries import EntryDescent
 from sklearn_risk._solvers.methods.proximal_newton.on_gram import minimise_with_gram
 from sklearn_risk._solvers.problem.penalties.elastic_net import ElasticNet
 from sklearn_risk._solvers.problem.risks.curvature import (
@@ -76,9 +77,7 @@ class Subproblem:
 @pytest.mark.parametrize("has_twins", [False, True])
 def test_with_a_gram_matrix(n_outputs, intercept, n_free, has_twins):
     sub = Subproblem(n_outputs, intercept, np.asarray, n_free, has_twins)
-    x, _ = minimise_with_gram(
-        sub.gram, sub.gradient, sub.theta, sub.penalty.pieces, 1e-7
-    )
+    x, _ = minimise_with_gram(sub.gram, sub.gradient, sub.theta, sub.penalty, 1e-7)
     sub.assert_solved_by(x, 1e-7)
 
 
@@ -89,7 +88,8 @@ def test_with_a_gram_matrix(n_outputs, intercept, n_free, has_twins):
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_with_columns(n_outputs, intercept, n_free, store):
     sub = Subproblem(n_outputs, intercept, store, n_free)
-    descent = ColumnDescent(sub.matrix, sub.penalty.pieces, n_outputs)
+    kind = EntryDescent if n_outputs > 1 else ColumnDescent
+    descent = kind(sub.matrix, sub.penalty.pieces)
     x = sub.theta
     # It is rough by design, and is called again from where it stopped.
     for n_calls, share in ((1, 1e-2), (4, 1e-7)):
@@ -97,7 +97,7 @@ def test_with_columns(n_outputs, intercept, n_free, store):
             change = (sub.gram @ (x - sub.theta).ravel()).reshape(x.shape)
             model = sub.gradient + change, x, 1e-4
             if n_outputs > 1:
-                x, _ = descent.minimise_softmax(sub.curvature, *model)
+                x, _ = descent.minimise(sub.curvature, *model)
             else:
                 descent.bend(sub.curvature.weights)
                 x, _ = descent.minimise(*model, 3)
@@ -108,7 +108,7 @@ def test_with_columns(n_outputs, intercept, n_free, store):
 @pytest.mark.parametrize("has_twins", [False, True])
 def test_with_proximal_gradients(n_outputs, has_twins):
     sub = Subproblem(n_outputs, True, np.asarray, 2, has_twins)
-    x, _ = minimise_by_gradients(
+    x = minimise_by_gradients(
         lambda move: (sub.gram @ move.ravel()).reshape(move.shape),
         sub.gram.diagonal().reshape(sub.theta.shape),
         sub.gradient,

@@ -16,8 +16,8 @@ def minimise_by_gradients(
     theta: FloatArray,
     penalty: Penalty,
     accuracy: float,
-) -> tuple[FloatArray, int]:
-    """Return the minimiser of the model at theta, and the number of steps taken.
+) -> FloatArray:
+    """Return the minimiser of the model at theta.
 
     These are accelerated proximal gradient steps (FISTA), scaled by the `diagonal` of
     the Hessian. They halve when too long, and restart when the momentum misleads.
@@ -25,7 +25,7 @@ def minimise_by_gradients(
     steps = 1 / np.maximum(diagonal, 1e-100)
     x, slope, ahead, slope_ahead = theta, gradient, theta, gradient
     goal, age = None, 0
-    for n_steps in range(_MAX_STEPS):  # noqa: B007
+    for _ in range(_MAX_STEPS):
         new = penalty.prox(ahead - steps * slope_ahead, steps)
         move = new - ahead
         scaled, image = move / steps, hessian(move)
@@ -41,4 +41,4 @@ def minimise_by_gradients(
         x, slope, goal = new, new_slope, goal or accuracy**2 * size
         if not size > goal:
             break
-    return x, n_steps
+    return x

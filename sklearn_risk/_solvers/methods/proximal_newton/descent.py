@@ -36,25 +36,27 @@ def _run(progress: Progress, solve: Solve) -> None:
     if problem.rows.in_memory and problem.penalty.pieces:
         system = costs.direct_system(problem.layout, problem.n_outputs)
         allowance = max(_BARRIER_STEPS * system, _LEAST_TIME)
-    point = progress.point
-    # An optimal start keeps its exact zeros.
-    if not progress.is_warm and progress.wants_proof(
-        estimate_gap(problem, point), math.inf
-    ):
+    model = QuadraticModel(problem)
+    if (theta := model.predicted()) is not None:
+        progress.offer_point(problem.evaluate(theta))
+    # A start may be optimal already, and then it keeps its exact zeros.
+    point, may_be_optimal = progress.point, theta is not None or not progress.is_warm
+    if may_be_optimal and progress.wants_proof(estimate_gap(problem, point), math.inf):
         progress.certify_point(point)
     if not progress.converged:
+        iterates = _iterates(progress, model, allowance)
         max_steps = _MAX_STEPS if allowance < math.inf else math.inf
-        descend(
-            progress, PROXIMAL_NEWTON.name, _iterates(progress, allowance), max_steps
-        )
+        descend(progress, PROXIMAL_NEWTON.name, iterates, max_steps)
 
 
 PROXIMAL_NEWTON = Method("proximal Newton", _applies, _run)
 
 
-def _iterates(progress: Progress, allowance: float) -> Iterator[Iterate]:
+def _iterates(
+    progress: Progress, model: QuadraticModel, allowance: float
+) -> Iterator[Iterate]:
     problem, point = progress.problem, progress.point
-    model, gain = QuadraticModel(problem), FAR if progress.is_warm else 1.0
+    gain = FAR if progress.is_warm else 1.0
     while model.spent < allowance:
         moved, promised = _step(problem, point, model.minimise(point, gain))
         if moved is None:
@@ -80,14 +82,12 @@ def _step(
     if not (np.count_nonzero(direction) and promised >= -noise):
         return None, 0.0
     can_extend = False
-    if problem.rows.in_memory and (
-        problem.is_rounded or promised > _LONG * point.objective
-    ):
+    is_long = problem.is_rounded or promised > _LONG * point.objective
+    if problem.rows.in_memory and is_long:
         # Only a full step lands on kinks; if it meets none, a longer one may be better.
         far = point.theta + 100 * direction
-        can_extend = (
-            problem.penalty.project(far) is far and not point.theta[target == 0].any()
-        )
+        is_inside = problem.penalty.project(far) is far
+        can_extend = is_inside and not point.theta[target == 0].any()
     if not (can_extend or (problem.is_rounded and problem.rows.in_memory)):
         trial = problem.evaluate(target)
         if trial.objective <= point.objective - 0.01 * promised + noise:

@@ -1,39 +1,39 @@
 """A proximal Newton step's quadratic model, and the cheapest way to minimise it."""
 
 import math
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.linalg.hessian import Hessian
-from sklearn_risk._solvers.linalg.solvers import Cholesky
 from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
     minimise_by_gradients,
 )
-from sklearn_risk._solvers.methods.proximal_newton.on_columns import (
-    CG_STEPS,
-    SWEEPS,
-    TALL,
-    ColumnDescent,
-)
-from sklearn_risk._solvers.methods.proximal_newton.on_gram import (
-    RIDGE,
-    minimise_with_gram,
-)
+from sklearn_risk._solvers.methods.proximal_newton.on_gram import minimise_with_gram
+from sklearn_risk._solvers.problem.penalties.base import Pieces
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._solvers.problem.risks.curvature import SoftmaxCurvature
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners
 from sklearn_risk._typing import FloatArray
 
+if TYPE_CHECKING:
+    from sklearn_risk._solvers.methods.proximal_newton.on_columns import ColumnDescent
+    from sklearn_risk._solvers.methods.proximal_newton.on_entries import EntryDescent
+
 # A Gram matrix is used at once if it costs at most this many passes over its columns;
 # or, where coordinate descent has no kernel for the penalty, that many.
 _CHEAP_GRAM, _CHEAP_FOR_GRADIENTS = 20, 300
-_MAX_ROUNDS = 3
+# With fewer rows a column, sparse columns are cheaper than any dense Gram matrix.
+_TALL = 200
+# The solves in a step on columns; and, in passes, what its sweeps and each solve cost.
+_MAX_ROUNDS, _SWEEPS, _SOLVE = 3, 10, 100
 # Sparse columns are often redundant, and then a step takes so many factorisations.
 _SOLVES = 8
 # Where the risk may be flat, gradient steps assume this share of a typical curvature.
 _DAMPING = 0.01
+# Damping holds a row's step to about this change in score; it fades with the gain.
+_LONGEST_LEAP = 8
 # Rows a column in a sketch, whose relative error is then a fifth.
 _SKETCH_ROWS = 25
 # After a step that gains more than this share, a sketch will do and an old Gram won't.
@@ -45,83 +45,93 @@ class QuadraticModel:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, layout, K = problem, problem.layout, problem.n_outputs
-        self.one_pass = costs.one_pass(layout, K)
+        self.one_pass, m = costs.one_pass(layout, K), layout.n_columns
         self.price = costs.column_system(layout, K)
         limit = _CHEAP_GRAM if problem.penalty.pieces else _CHEAP_FOR_GRADIENTS
-        if (
-            layout.is_sparse
-            and problem.penalty.pieces
-            and layout.n_rows < 5 * TALL * layout.n_columns
-        ):
+        is_tall = layout.n_rows >= _TALL * layout.n_columns
+        if layout.is_sparse and problem.penalty.pieces and not is_tall:
             limit = 0
-        solves = _SOLVES * costs.factor(K * layout.n_columns) * layout.is_sparse
-        is_cheap = (
-            self.price + solves <= limit * self.one_pass or not problem.rows.in_memory
-        )
+        price = self.price + _SOLVES * costs.factor(K * m) * layout.is_sparse
+        is_cheap = price <= limit * self.one_pass or not problem.rows.in_memory
         self.uses_gram = is_cheap and self.price < math.inf
         # Nanoseconds spent, by the cost model.
         self.spent = self._last_gain = 0.0
         self._last: Point | None = None
         self._is_old = self._needs_exact = False
+        self._columns: ColumnDescent | None = None
+        self._entries: EntryDescent | None = None
 
-    @cached_property
-    def _columns(self) -> ColumnDescent:
-        problem = self.problem
-        assert problem.penalty.pieces
-        return ColumnDescent(
-            problem.block.matrix, problem.penalty.pieces, problem.n_outputs
-        )
+    def predicted(self) -> FloatArray | None:
+        """Return the minimiser of the model that a path predicts, with no pass."""
+        memory, penalty = self.problem.memory, self.problem.penalty
+        prediction, memory.prediction = memory.prediction, None
+        if prediction is None or memory.hessian is None or not self.uses_gram:
+            return None
+        theta, gradient = prediction
+        start = penalty.project(theta)
+        gradient += (memory.hessian @ (start - theta).ravel()).reshape(theta.shape)
+        return minimise_with_gram(memory.hessian, gradient, start, penalty, 1e-4)[0]
 
     def minimise(self, point: Point, gain: float) -> FloatArray:
         """Return the model's minimiser. `gain` is the last step's, relatively."""
-        problem, pieces = self.problem, self.problem.penalty.pieces
+        problem, penalty = self.problem, self.problem.penalty
         start, accuracy = (point.gradient, point.theta), min(max(gain**0.5, 0.003), 0.2)
-        if not pieces or not (self.uses_gram or problem.rows.in_memory):
-            share = _DAMPING * min(gain, 1) * has_corners(problem.kind)
-            damping = (
-                share * point.objective / problem.unit**2 * problem.layout.mean_square
-            )
-            if self.uses_gram:
-                gram = self._gram(point, gain) + np.diag(
-                    np.tile(damping, problem.n_outputs)
-                )
-                return self._by_gradients_on_gram(gram, point, min(accuracy, 0.01))
+        if penalty.pieces and problem.rows.in_memory and not self.uses_gram:
+            descend = self._on_entries if problem.n_outputs > 1 else self._on_columns
+            theta, passes = descend(penalty.pieces, point, gain, accuracy)
+            self.spent += (spent := passes * self.one_pass)
+            self.uses_gram = spent > 3 * self.price and passes > 2 * _SWEEPS
+            return theta
+        damping = np.zeros(problem.layout.n_columns)
+        if has_corners(problem.kind) and not (self.uses_gram and penalty.pieces):
+            typical = point.objective / problem.unit**2 * problem.layout.mean_square
+            damping += _DAMPING * min(gain, 1) * typical
+        if not self.uses_gram:
             hessian = Hessian.at(problem, point)
             model = (lambda x: hessian(x) + damping * x), hessian.diagonal() + damping
-            return minimise_by_gradients(*model, *start, problem.penalty, accuracy)[0]
-        if self.uses_gram:
-            gram, accuracy = self._gram(point, gain), min(max(gain**2, 1e-6), 0.01)
-            theta, n_rounds = minimise_with_gram(gram, *start, pieces, accuracy)
-            self.spent += self.price + 3 * n_rounds * costs.factor(len(gram))
-            return theta
-        # A sparse Gram matrix serves on for as long as the gains fall fast.
-        columns, is_fast = self._columns, gain < min(FAR, self._last_gain / 10)
-        self._is_old = (
-            columns.has_sparse_gram
-            and is_fast
-            and not (self._needs_exact or problem.is_rounded)
-        )
-        self._last_gain = gain
-        curvature = (
-            None if self._is_old else Hessian.at(problem, point).joined.curvature
-        )
-        if isinstance(curvature, SoftmaxCurvature):
-            theta, n_rounds = columns.minimise_softmax(curvature, *start, accuracy)
-            n_rounds *= _MAX_ROUNDS
-        else:
-            if curvature:
-                columns.bend(curvature.diagonal())
-            theta, n_rounds = columns.minimise(
-                *start, accuracy, 1 if problem.is_rounded else _MAX_ROUNDS
-            )
-        spent = (
-            self.one_pass
-            * (SWEEPS / 2 + n_rounds * CG_STEPS)
-            / (8 if columns.has_sparse_gram else 1)
-        )
-        self.uses_gram = n_rounds > 1 and spent > 3 * self.price
-        self.spent += spent
+            return minimise_by_gradients(*model, *start, penalty, accuracy)
+        gram = self._gram(point, gain)
+        if damping.any():
+            gram = gram + np.diag(np.tile(damping, problem.n_outputs))
+        accuracy = min(max(gain**2, 1e-6) if penalty.pieces else accuracy, 0.01)
+        theta, n_rounds = minimise_with_gram(gram, *start, penalty, accuracy)
+        self.spent += self.price + 3 * n_rounds * costs.factor(len(gram))
         return theta
+
+    def _on_columns(
+        self, pieces: Pieces, point: Point, gain: float, accuracy: float
+    ) -> tuple[FloatArray, float]:
+        from sklearn_risk._solvers.methods.proximal_newton import on_columns
+
+        problem = self.problem
+        matrix = problem.block.matrix
+        columns = self._columns or on_columns.ColumnDescent(matrix, pieces)
+        # A sparse Gram matrix serves on for as long as the gains fall fast.
+        is_fast = gain < min(FAR, self._last_gain / 10)
+        can_age = not (self._needs_exact or problem.is_rounded)
+        self._columns, self._last_gain = columns, gain
+        self._is_old = columns.has_sparse_gram and is_fast and can_age
+        if not self._is_old:
+            columns.bend(Hessian.at(problem, point).joined.curvature.diagonal())
+        most = 1 if problem.is_rounded else _MAX_ROUNDS
+        theta, n_rounds = columns.minimise(point.gradient, point.theta, accuracy, most)
+        share = 1 / 8 if columns.has_sparse_gram else 1
+        return theta, share * (_SWEEPS + n_rounds * _SOLVE)
+
+    def _on_entries(
+        self, pieces: Pieces, point: Point, gain: float, accuracy: float
+    ) -> tuple[FloatArray, float]:
+        from sklearn_risk._solvers.methods.proximal_newton import on_entries
+
+        block, curvature = Hessian.at(self.problem, point).joined
+        assert isinstance(curvature, SoftmaxCurvature)
+        self._entries = self._entries or on_entries.EntryDescent(block.matrix, pieces)
+        # A row whose own class is unlikely hardly curves, and would ask for a leap.
+        dual = np.concatenate([scored.dual for scored in point.scored.collect()], 1)
+        damping = np.maximum(-dual, 0) * min(gain, 1 / _LONGEST_LEAP)
+        model = curvature, point.gradient, point.theta, accuracy, damping
+        theta, is_short = self._entries.minimise(*model)
+        return theta, _SWEEPS + is_short * _MAX_ROUNDS * _SOLVE
 
     def renew(self) -> bool:
         """Use new and exact Gram matrices from now on; False if the last one was."""
@@ -163,33 +173,6 @@ class QuadraticModel:
         if layout.rotated is not None:
             gram.flat[:: len(gram) + 1] += np.tile(hessian.floor, problem.n_outputs)
         return gram
-
-    def _by_gradients_on_gram(
-        self, gram: FloatArray, point: Point, accuracy: float
-    ) -> FloatArray:
-        """Eliminate the free coordinates, which centres the others; then solve."""
-        penalty, theta = self.problem.penalty, point.theta
-        is_free, gradient = np.broadcast_to(penalty.free, theta.shape), point.gradient
-        free, held = np.flatnonzero(is_free), np.flatnonzero(~is_free)
-        cross = gram[np.ix_(free, held)]
-        factor = Cholesky(gram[np.ix_(free, free)], ridge=RIDGE)
-        response = factor.solve_columns(cross)
-        schur = gram[np.ix_(held, held)] - cross.T @ response
-        schur.flat[:: len(schur) + 1] += RIDGE * gram.diagonal()[held]
-        start = theta[..., ~penalty.free]
-        slope = (gradient[~is_free] - gradient[is_free] @ response).reshape(start.shape)
-        x, _ = minimise_by_gradients(
-            lambda move: (schur @ move.ravel()).reshape(move.shape),
-            schur.diagonal().reshape(start.shape),
-            slope,
-            start,
-            penalty.take(np.flatnonzero(~penalty.free)),
-            accuracy,
-        )
-        target = theta.copy()
-        target[~is_free] = x.ravel()
-        target[is_free] -= factor(gradient[is_free]) + response @ (x - start).ravel()
-        return target
 
 
 def _update(gram: FloatArray, step: FloatArray, change: FloatArray) -> None:

@@ -1,9 +1,12 @@
-"""Minimising a quadratic model plus a penalty in pieces, given its Gram matrix."""
+"""Minimising a quadratic model plus a penalty, given its Gram matrix."""
 
 import numpy as np
 
 from sklearn_risk._solvers.linalg.solvers import Cholesky, Operator
-from sklearn_risk._solvers.problem.penalties.base import Pieces
+from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
+    minimise_by_gradients,
+)
+from sklearn_risk._solvers.problem.penalties.base import Penalty, Pieces
 from sklearn_risk._typing import Array, FloatArray
 
 _MAX_ROUNDS, _SOLVES_A_ROUND = 12, 4
@@ -15,14 +18,56 @@ def minimise_with_gram(
     gram: FloatArray,
     gradient: FloatArray,
     theta: FloatArray,
+    penalty: Penalty,
+    accuracy: float,
+) -> tuple[FloatArray, int]:
+    """Return the minimiser of the model at theta, and how many solves that took."""
+    if (l2 := penalty.quadratic) is not None:
+        factor = Cholesky(gram, np.tile(l2, theta.size // len(l2)), RIDGE)
+        return theta - factor(gradient + l2 * theta), 1
+    if penalty.pieces:
+        return _by_coordinates(gram, gradient, theta, penalty.pieces, accuracy)
+    return _by_gradients(gram, gradient, theta, penalty, accuracy), 1
+
+
+def _by_gradients(
+    gram: FloatArray,
+    gradient: FloatArray,
+    theta: FloatArray,
+    penalty: Penalty,
+    accuracy: float,
+) -> FloatArray:
+    """Eliminate the free coordinates, which centres the others; then solve."""
+    is_free = np.broadcast_to(penalty.free, theta.shape)
+    free, held = np.flatnonzero(is_free), np.flatnonzero(~is_free)
+    cross = gram[np.ix_(free, held)]
+    factor = Cholesky(gram[np.ix_(free, free)], ridge=RIDGE)
+    response = factor.solve_columns(cross)
+    schur = gram[np.ix_(held, held)] - cross.T @ response
+    schur.flat[:: len(schur) + 1] += RIDGE * gram.diagonal()[held]
+    start = theta[..., ~penalty.free]
+    x = minimise_by_gradients(
+        lambda move: (schur @ move.ravel()).reshape(move.shape),
+        schur.diagonal().reshape(start.shape),
+        (gradient[~is_free] - gradient[is_free] @ response).reshape(start.shape),
+        start,
+        penalty.take(np.flatnonzero(~penalty.free)),
+        accuracy,
+    )
+    target = theta.copy()
+    target[~is_free] = x.ravel()
+    target[is_free] -= factor(gradient[is_free]) + response @ (x - start).ravel()
+    return target
+
+
+def _by_coordinates(
+    gram: FloatArray,
+    gradient: FloatArray,
+    theta: FloatArray,
     pieces: Pieces,
     accuracy: float,
 ) -> tuple[FloatArray, int]:
-    """Return the minimiser of the model at theta, whose Hessian is `gram`.
-
-    Coordinate descent finds the support, and a linear solve finishes on it. The number
-    of times that this was tried is returned too.
-    """
+    """Coordinate descent finds the support, and a linear solve finishes on it."""
     from sklearn_risk._solvers.methods.proximal_newton import kernels
 
     start, table = theta.ravel(), np.array(pieces)

@@ -113,7 +113,7 @@ class Penalty(ABC):
         scale = multiplied(self.scale, alpha ** (1 / self.degree) * units)
         return replace(self, scale=scale)
 
-    def take(self, columns: Array) -> Self:
+    def take(self, columns: Array | slice) -> Self:
         """Return the penalty on these columns, with all other coefficients at zero."""
         return replace(self, **{k: v[columns] for k, v in self._by_column().items()})
 

@@ -64,14 +64,19 @@ class ElasticNet(Penalty):
         x = self._excess(x, steps * self.l1)
         return self.project(x / (1 + steps * self.l2) if self._has_l2 else x)
 
+    def violations(
+        self, theta: FloatArray, u: FloatArray, mean_square: FloatArray
+    ) -> FloatArray:
+        excess = (np.abs(u) if u.ndim == 1 else np.abs(u).max(0)) - self.l1
+        return excess / np.sqrt(mean_square + self.l2 + 1e-100)
+
     def dual_value(self, risk_part: float, u: FloatArray) -> float:
         shrunk = super().dual_value(risk_part, u)
         if not (self._has_l1 and self._has_l2):
             return shrunk
         excess = np.abs(self._excess(u, self.l1))
-        return max(
-            risk_part - float(np.vdot(excess, ratios(excess, self.l2))) / 2, shrunk
-        )
+        conjugate = float(np.vdot(excess, ratios(excess, self.l2))) / 2
+        return max(risk_part - conjugate, shrunk)
 
     def scaled(self, alpha: float, units: FloatArray | float = 1.0) -> Self:
         factor = alpha * units
@@ -107,9 +112,8 @@ class ElasticNet(Penalty):
         ends = np.array([0 * l1, lower, upper])
         wall = 2 * (steepest + l1 + l2 * np.abs(ends))
         slopes = np.array([[l1, 0 * l1, wall[2]], [l1, wall[1], 0 * l1]])
-        is_kink = (np.abs(ends) * steepest <= _OUT_OF_REACH * most) & (
-            slopes.sum(0) > 0
-        )
+        is_in_reach = np.abs(ends) * steepest <= _OUT_OF_REACH * most
+        is_kink = is_in_reach & (slopes.sum(0) > 0)
         build = partial(Barrier, np.tile(slopes[:, is_kink], n_outputs))
         return BarrierTerms(is_kink.nonzero()[1], ends[is_kink], build)
 
@@ -136,6 +140,7 @@ class BoundedElasticNet(ElasticNet):
     upper: FloatArray
 
     _free_values: ClassVar[dict[str, float]] = {"lower": -np.inf, "upper": np.inf}
+    violations = Penalty.violations
 
     @cached_property
     def free(self) -> Array:
@@ -151,9 +156,8 @@ class BoundedElasticNet(ElasticNet):
     def dual_norm(self, u: FloatArray) -> float:
         """Count only the directions in which the bounds let a coefficient grow."""
         least = self.project(0 * u)
-        return super().dual_norm(
-            u * np.where(u < 0, least < self.upper, least > self.lower)
-        )
+        can_grow = np.where(u < 0, least < self.upper, least > self.lower)
+        return super().dual_norm(u * can_grow)
 
     def _is_unbounded(self, u: FloatArray) -> Array:
         return np.isinf(np.where(u < 0, self.upper, self.lower))
@@ -170,11 +174,8 @@ class BoundedElasticNet(ElasticNet):
         is_shrunk = (self.l1 > 0) & (self._is_unbounded(u) | (excess < 1.001))
         s = 1 / excess.max(initial=1, where=is_shrunk)
         shrunk = np.where(is_shrunk, np.clip(s * u, -self.l1, self.l1), s * u)
-        values = (
-            risk_part - self._conjugate(-u),
-            s * risk_part - self._conjugate(-shrunk),
-        )
-        return float(np.fmax(*values))
+        whole = risk_part - self._conjugate(-u)
+        return float(np.fmax(whole, s * risk_part - self._conjugate(-shrunk)))
 
     def _conjugate(self, v: FloatArray) -> float:
         excess = self._excess(v, self.l1)
