@@ -36,6 +36,8 @@ _TINY, _SMALL = 4000, 20_000
 _ROOT_PASSES = 45
 # Pivoting updates a dense factor, and reads every row at each pivot.
 _PIVOT_COLUMNS, _PIVOT_ENTRIES = 300, 2**20
+# From afar it takes several pivots a column, and on more an interior point is quicker.
+_COLD_PIVOT_COLUMNS = 100
 # A bend narrower than this share of a typical residual is as good as a kink.
 _SHARP = 0.03
 # Below the first difficulty Newton's method is done in two or three passes, and above
@@ -142,7 +144,10 @@ def _has_many_columns(progress: Progress) -> bool:
 def _can_pivot(progress: Progress) -> bool:
     layout = progress.problem.layout
     is_small = layout.n_rows * layout.n_columns < _PIVOT_ENTRIES
-    return is_small and _is_warm_and_narrow(progress)
+    if is_small and _is_warm_and_narrow(progress):
+        return True
+    is_worth_compiling = layout.size > _TINY or bool(progress.distance)
+    return is_small and is_worth_compiling and layout.n_columns <= _COLD_PIVOT_COLUMNS
 
 
 def _is_not_quadratic(progress: Progress) -> bool:

@@ -1,1 +1,1 @@
-"""The active-set method, for a kinked risk from a good start."""
+"""The active-set method, for a kinked risk."""

@@ -1,20 +1,35 @@
 """The pivots of the active-set method."""
 
+import math
+
 from sklearn_risk._data.compiled import compiled
 from sklearn_risk._typing import Array, FloatArray
 
 
 @compiled
+def _turned(x: float, y: float, c: float, s: float) -> tuple[float, float]:
+    return c * x + s * y, c * y - s * x
+
+
+@compiled
 def pivot(
     Z: FloatArray,
-    rows: FloatArray,
+    residual: FloatArray,
+    dual: FloatArray,
+    low: FloatArray,
+    high: FloatArray,
     point: FloatArray,
     gradient: FloatArray,
     queue: Array,
     longest: float,
     max_steps: int,
-    vectors: FloatArray,
-    factors: FloatArray,
+    speed: FloatArray,
+    time: FloatArray,
+    is_held: FloatArray,
+    rest: FloatArray,
+    parts: FloatArray,
+    Q: FloatArray,
+    R: FloatArray,
     held: Array,
     crossing: Array,
 ) -> bool:
@@ -22,10 +37,8 @@ def pivot(
 
     The `held` rows of Z are ``R' Q``, with Q orthonormal; `gradient` leaves them out.
     The rows in `queue` start on their kinks, and no row is longer than `longest`.
+    The last nine arrays are zeros to work in, which are slow to compile here.
     """
-    residual, dual, low, high = rows[0], rows[1], rows[2], rows[3]
-    speed, time, is_held = rows[4], rows[5], rows[6]
-    rest, parts, Q, R = vectors[0], vectors[1], factors[0], factors[1]
     n, m = Z.shape
     k, n_queued, entering, is_at_minimum = 0, len(queue), -1, False
     for _ in range(max_steps + len(queue)):
@@ -33,9 +46,10 @@ def pivot(
             n_queued -= 1
             entering = queue[n_queued]
         # Split the entering row, or else the gradient, into parts along Q and the rest.
-        source = gradient if entering < 0 else Z[entering]
+        size, whole = 0.0, 0.0
         for j in range(m):
-            rest[j], parts[j] = source[j], 0.0
+            rest[j], parts[j] = gradient[j] if entering < 0 else Z[entering, j], 0.0
+            whole += rest[j] * rest[j]
         for _ in range(2):
             for a in range(k):
                 part = 0.0
@@ -44,14 +58,12 @@ def pivot(
                 parts[a] += part
                 for j in range(m):
                     rest[j] -= part * Q[a, j]
-        size, whole = 0.0, 0.0
         for j in range(m):
             size += rest[j] * rest[j]
-            whole += source[j] * source[j]
 
         if entering >= 0:
             if k < m and size > 1e-24 * whole:
-                parts[k] = size**0.5
+                parts[k] = math.sqrt(size)
                 for j in range(m):
                     Q[k, j], R[j, k] = rest[j] / parts[k], parts[j]
                     gradient[j] -= dual[entering] * Z[entering, j]
@@ -82,16 +94,13 @@ def pivot(
                 for b in range(a + 2):
                     R[b, a] = R[b, a + 1]
             for a in range(leaving, k):  # Givens rotations make R triangular again.
-                length = (R[a, a] * R[a, a] + R[a + 1, a] * R[a + 1, a]) ** 0.5
+                length = math.sqrt(R[a, a] * R[a, a] + R[a + 1, a] * R[a + 1, a])
                 c, s = R[a, a] / length, R[a + 1, a] / length
-                for F in range(2):
-                    upper, lower = factors[F, a], factors[F, a + 1]
-                    for j in range(m):
-                        above, below = upper[j], lower[j]
-                        upper[j] = c * above + s * below
-                        lower[j] = c * below - s * above
+                for j in range(m):
+                    Q[a, j], Q[a + 1, j] = _turned(Q[a, j], Q[a + 1, j], c, s)
+                    R[a, j], R[a + 1, j] = _turned(R[a, j], R[a + 1, j], c, s)
         else:
-            n_crossing, noise = 0, 1e-13 * longest * size**0.5
+            n_crossing, noise = 0, 1e-13 * longest * math.sqrt(size)
             for i in range(n):
                 velocity = 0.0
                 for j in range(m):

@@ -1,9 +1,9 @@
-"""An active-set method for a kinked risk with a quadratic penalty, from a good start.
+"""An active-set method for a kinked risk with a quadratic penalty.
 
 It holds some rows on their kinks, descends exactly in the directions that this leaves,
-and takes on the row whose kink stops it, or lets go of one that pulls too hard. Along a
-path a few dozen such pivots replace a whole interior-point solve. Ties can make it
-cycle, so its steps are limited.
+and takes on the row whose kink stops it, or lets go of one that pulls too hard. On few
+columns, or along a path, such pivots cost less than an interior-point solve. Ties can
+make it cycle, so its steps are limited.
 """
 
 import numpy as np
@@ -43,13 +43,14 @@ def _run(progress: Progress, solve: Solve) -> None:
     point = start / scale
     gradient = dual @ Z + point * (inverse_l2 > 0)
     on_kink = np.flatnonzero(np.abs(residuals) < 1e-9 * problem.unit)
-    rows = np.array([residuals, dual, kinks.low, kinks.high, *np.zeros((3, n))])
-    work = np.zeros((3, m)), np.zeros((2, m, m)), np.zeros(m, int), np.zeros(n, int)
+    rows = residuals, dual, kinks.low, kinks.high
+    work = *np.zeros((3, n)), *np.zeros((2, m)), *np.zeros((2, m, m))
+    work += np.zeros(m, int), np.zeros(n, int)
     longest = float(np.sqrt(np.einsum("ij,ij->i", Z, Z).max()))
     max_steps = _STEPS_PER_COLUMN * m
-    if pivot(Z, rows, point, gradient, on_kink, longest, max_steps, *work):
+    if pivot(Z, *rows, point, gradient, on_kink, longest, max_steps, *work):
         progress.offer(point * scale)
-        progress.certify(guess_from_array(problem, rows[1]))
+        progress.certify(guess_from_array(problem, dual))
         progress.step(ACTIVE_SET.name)
 
 

@@ -27,7 +27,9 @@ class _Ascent:
         self.centre = problem.layout.centre[:d]
         if shared.row_squares is None:
             metric = problem.penalty.inverse_l2 / self.inverse[0]
-            products = self.matrix.dot(metric * problem.layout.centre)
+            products = np.zeros(self.matrix.n_rows)
+            if self.matrix.intercept and problem.n_outputs == 1:
+                products = self.matrix.dot(metric * problem.layout.centre)
             shared.row_squares = np.array([self.matrix.row_squares(metric), products])
         self.curvature, self.at_centre = shared.row_squares * self.inverse[0]
         self.order = np.arange(self.matrix.n_rows, dtype=np.uint64)
