@@ -49,7 +49,9 @@ class _RankingRisk(Risk):
 
     def evaluate(self, scores: FloatArray) -> tuple[float, FloatArray]:
         at_scores = self.curvature(scores)
-        return at_scores.value, at_scores.gradient
+        # Only rounding keeps the sum from zero, but a proof needs it to be.
+        excess = at_scores.gradient.sum()
+        return at_scores.value, at_scores.gradient - excess * self.weights
 
     def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
         step[-1] = 0

@@ -147,8 +147,10 @@ def test_memory_follows_the_rows_not_the_pairs(loss, n, n_levels, n_queries):
     assert ranker.score(X, **data) > 0.7
 
 
-def test_wide_data_under_a_weak_penalty(capsys):
-    X, data = make_data(12, n=20, d=200)
+@pytest.mark.sample(3)
+@pytest.mark.parametrize("seed", range(12, 18))
+def test_wide_data_under_a_weak_penalty(seed, capsys):
+    X, data = make_data(seed, n=20, d=200)
     ranker = PairwiseRanker(alpha=1e-6, verbose=1).fit(X, **data)
     assert "warming up" in capsys.readouterr().out
     assert ranker.objective_ == pytest.approx(objective(ranker, X, data), rel=1e-9)
