@@ -10,6 +10,8 @@ from sklearn_risk._typing import Array, FloatArray
 
 # Coordinates at zero are looked at in only one sweep of so many.
 _FULL_SWEEP = 4
+# A class is left after so many sweeps, or one that gains this share of its first.
+_CLASS_SWEEPS, _SETTLED = 12, 0.02
 
 
 @compiled
@@ -194,55 +196,84 @@ def column_sweeps(
 
 
 @compiled
-def softmax_sweeps(
+def softmax_sweep(
     data: FloatArray,
     indices: Array | None,
     indptr: Array,
     h: FloatArray,
     c: FloatArray,
-    entries: Array,
+    columns: Array,
+    starts: Array,
     terms: FloatArray,
     pieces: FloatArray,
     x: FloatArray,
+    intercepts: FloatArray,
     moved: FloatArray,
     coupled: FloatArray,
-    goal: float,
-    max_sweeps: int,
 ) -> float:
-    """Do the same for several scores a row, on `entries`: pairs of class and column.
+    """Visit each class once, as `column_sweeps` would, and return the gain.
 
-    A row's curvature is ``diag(h) - c c'``. `terms` holds each entry's gradient at the
-    start and, unless it is still 0, its curvature. `moved` is `h` times the change in
-    the scores, and `coupled` is that change times `c`, summed over classes.
+    A row's curvature is ``diag(h) - c c'``. Class k has the entries from ``starts[k]``
+    on, in these `columns`. `terms` holds each one's gradient at the start and, once
+    known, its curvature and weighted sum. `intercepts`, if any, holds their gradients
+    and changes. `moved` is the change in the scores; `coupled`, its product with `c`.
     """
-    gain = 0.0
-    for sweep in range(max_sweeps):
-        gain = 0.0
-        for e in range(len(x)):
-            if x[e] == 0 and sweep % _FULL_SWEEP:
-                continue
-            k, j = entries[0, e], entries[1, e]
-            start, size = indptr[j], indptr[j + 1] - indptr[j]
-            if terms[1, e] == 0:
-                terms[1, e] = 1e-200
+    (K, n), gain, has_intercept = h.shape, 0.0, intercepts.shape[1] > 0
+    weights, pulls, before = np.empty(n), np.empty(n), x.copy()
+    for k in range(K):
+        total, mass = intercepts[0, k] if has_intercept else 0.0, 1e-200
+        for row in range(n):
+            weights[row] = h[k, row] * (1 + 1e-13) - c[k, row] * c[k, row]
+            pulls[row] = h[k, row] * moved[k, row] - c[k, row] * coupled[row]
+            total += pulls[row]
+            mass += weights[row]
+        inverse, first = has_intercept / mass, 0.0
+        gain += total * total * inverse
+        for sweep in range(_CLASS_SWEEPS):
+            own_gain = 0.0
+            for e in range(starts[k], starts[k + 1]):
+                if x[e] == 0 and sweep:
+                    continue
+                j = columns[e]
+                start, size, slope = indptr[j], indptr[j + 1] - indptr[j], terms[0, e]
+                if terms[1, e] == 0:
+                    squares = 1e-200
+                    for entry in range(size):
+                        i = entry if indices is None else indices[start + entry]
+                        terms[2, e] += weights[i] * data[start + entry]
+                        squares += weights[i] * data[start + entry] ** 2
+                    terms[1, e] = squares * (1 + 1e-12) - inverse * terms[2, e] ** 2
                 for entry in range(size):
                     i = entry if indices is None else indices[start + entry]
-                    own = h[k, i] * (1 + 1e-13) - c[k, i] * c[k, i]
-                    terms[1, e] += own * data[start + entry] * data[start + entry]
-            slope = terms[0, e]
-            for entry in range(size):
-                i = entry if indices is None else indices[start + entry]
-                slope += data[start + entry] * (moved[k, i] - c[k, i] * coupled[i])
-            pull, curvature = x[e] * terms[1, e] - slope, terms[1, e] + pieces[1, j]
-            new = _minimiser(pull, curvature, pieces[0, j], pieces[2, j], pieces[3, j])
-            change = new - x[e]
+                    slope += data[start + entry] * pulls[i]
+                pull = x[e] * terms[1, e] - slope + inverse * terms[2, e] * total
+                curvature = terms[1, e] + pieces[1, j]
+                new = _minimiser(
+                    pull, curvature, pieces[0, j], pieces[2, j], pieces[3, j]
+                )
+                change = new - x[e]
+                if change != 0:
+                    x[e] = new
+                    own_gain += change * change * curvature
+                    total += change * terms[2, e]
+                    for entry in range(size):
+                        i = entry if indices is None else indices[start + entry]
+                        pulls[i] += change * data[start + entry] * weights[i]
+            gain, first = gain + own_gain, first if sweep else own_gain
+            if own_gain <= _SETTLED * first:
+                break
+        if has_intercept:
+            intercepts[1, k] -= inverse * total
+        for row in range(n):
+            pulls[row] = -inverse * total  # From here on, the change in the scores.
+        for e in range(starts[k], starts[k + 1]):
+            change = x[e] - before[e]
             if change != 0:
-                x[e] = new
-                gain += change * change * curvature
-                for entry in range(size):
+                start = indptr[columns[e]]
+                for entry in range(indptr[columns[e] + 1] - start):
                     i = entry if indices is None else indices[start + entry]
-                    moved[k, i] += change * data[start + entry] * h[k, i]
-                    coupled[i] += change * data[start + entry] * c[k, i]
-        if gain <= goal and sweep % _FULL_SWEEP == 0:
-            break
+                    pulls[i] += change * data[start + entry]
+        for row in range(n):
+            moved[k, row] += pulls[row]
+            coupled[row] += pulls[row] * c[k, row]
     return gain

@@ -4,21 +4,18 @@ Each class needs few of the columns, so this works on entries: pairs of a class 
 column. Import this module only on need, as it loads numba.
 """
 
-from functools import partial
-
 import numpy as np
-from scipy import sparse
 
 from sklearn_risk._data.compiled import compressed
 from sklearn_risk._data.matrix import Matrix
-from sklearn_risk._solvers.methods.proximal_newton.kernels import softmax_sweeps
+from sklearn_risk._solvers.methods.proximal_newton.kernels import softmax_sweep
 from sklearn_risk._solvers.problem.penalties.base import Pieces
 from sklearn_risk._solvers.problem.risks.curvature import SoftmaxCurvature
 from sklearn_risk._typing import FloatArray
 
 # Zeros whose gradient is below this share of their threshold stay zero for a step.
 _FAR_FROM_ENTERING = 0.8
-_SWEEPS = 101
+_SWEEPS = 30
 
 
 class EntryDescent:
@@ -26,12 +23,8 @@ class EntryDescent:
 
     def __init__(self, matrix: Matrix, pieces: Pieces) -> None:
         columns = matrix.by_column(np.arange(matrix.n_features))
-        ones = np.ones((int(matrix.intercept), matrix.n_rows))
-        if matrix.is_sparse:
-            columns = sparse.vstack([columns, sparse.csr_array(ones)], "csr")
-        else:
-            columns = np.vstack([columns, ones])
         self.arrays, self.table = compressed(columns), np.array(pieces)
+        self.d = matrix.n_features
 
     def minimise(
         self,
@@ -42,16 +35,18 @@ class EntryDescent:
         damping: FloatArray | float = 0.0,
     ) -> tuple[FloatArray, bool]:
         """Return the minimiser, and whether it fell short."""
+        d, weights, proba = self.d, curvature.weights, curvature.proba
         is_near = np.abs(gradient) >= _FAR_FROM_ENTERING * self.table[0]
-        may_move = is_near | (theta != 0)
-        entries, x = np.array(may_move.nonzero()), theta[may_move]
-        terms = np.array([gradient[may_move], np.zeros(len(x))])
-        weights, proba = curvature.weights, curvature.proba
-        model = weights * proba + damping, np.sqrt(weights) * proba, entries, terms
-        state = x, np.zeros(proba.shape), np.zeros(len(weights))
-        sweep = partial(softmax_sweeps, *self.arrays, *model, self.table, *state)
-        goal = accuracy**2 * sweep(0.0, 1)
-        is_short = sweep(goal, _SWEEPS) > goal
+        classes, columns = entries = (is_near | (theta != 0))[:, :d].nonzero()
+        starts = classes.searchsorted(np.arange(len(theta) + 1))
+        terms = np.array([gradient[entries], *np.zeros((2, len(columns)))])
+        x, intercepts = theta[entries], np.outer([1, 0], gradient[:, d:])
+        rows = weights * proba + damping, np.sqrt(weights) * proba
+        model = *self.arrays, *rows, columns.copy(), starts, terms, self.table
+        state = x, intercepts, np.zeros(proba.shape), np.zeros(len(weights))
+        goal = accuracy**2 * softmax_sweep(*model, *state)
+        is_short = all(softmax_sweep(*model, *state) > goal for _ in range(_SWEEPS))
         target = theta.copy()
-        target[may_move] = x
+        target[entries] = x
+        target[:, d:] += intercepts[1].reshape(len(theta), -1)
         return target, is_short
