@@ -1,6 +1,7 @@
 """Each method is chosen for its kind of problem, and is right where it is forced."""
 
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
 from sklearn_risk._solvers import costs, routes
+from sklearn_risk._solvers.methods.proximal_newton import on_columns, on_entries
 from sklearn_risk._solvers.reductions import joint_start
 from sklearn_risk.penalties import Norm
 from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
@@ -260,4 +262,14 @@ def test_a_one_hot_table_on_its_sparse_gram_matrix(loss, penalty, monkeypatch):
     y = 1 * (X @ rng.normal(size=X.shape[1]) > 1 + rng.logistic(size=len(codes)))
     # As if there were too many columns to factor.
     monkeypatch.setattr("sklearn_risk._solvers.costs.MAX_ORDER", 10)
+    monkeypatch.setattr(on_columns, "SMALL", 0)
     assert_optimal(Classifier(loss, penalty=penalty, alpha=1e-4).fit(X, y), X, y)
+
+
+def test_many_classes_on_correlated_columns_leave_sweeps_for_a_hessian(monkeypatch):
+    X, y = dense(300, 12, n_classes=4)
+    X = X + 3 * X[:, :1]
+    monkeypatch.setattr("sklearn_risk._solvers.costs.MAX_ORDER", 10)
+    with patch.object(on_entries, "by_gram", wraps=on_entries.by_gram) as by_gram:
+        assert_optimal(Classifier(penalty="l1", alpha=1e-3).fit(X, y), X, y)
+    assert by_gram.called

@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.special import softmax
 
 from sklearn_risk._data.matrix import as_matrix
+from sklearn_risk._solvers.methods.proximal_newton import on_entries
 from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
     minimise_by_gradients,
 )
 from sklearn_risk._solvers.methods.proximal_newton.on_columns import ColumnDescent
-from sklearn_risk._solvers.methods.proximal_newton.on_entries import EntryDescent
 from sklearn_risk._solvers.methods.proximal_newton.on_gram import minimise_with_gram
 from sklearn_risk._solvers.problem.penalties.elastic_net import ElasticNet
 from sklearn_risk._solvers.problem.risks.curvature import (
@@ -88,19 +88,18 @@ def test_with_a_gram_matrix(n_outputs, intercept, n_free, has_twins):
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_with_columns(n_outputs, intercept, n_free, store):
     sub = Subproblem(n_outputs, intercept, store, n_free)
-    kind = EntryDescent if n_outputs > 1 else ColumnDescent
-    descent = kind(sub.matrix, sub.penalty.pieces)
+    descent = ColumnDescent(sub.matrix, sub.penalty.pieces)
     x = sub.theta
     # It is rough by design, and is called again from where it stopped.
     for n_calls, share in ((1, 1e-2), (4, 1e-7)):
         for _ in range(n_calls):
             change = (sub.gram @ (x - sub.theta).ravel()).reshape(x.shape)
-            model = sub.gradient + change, x, 1e-4
             if n_outputs > 1:
-                x, _ = descent.minimise(sub.curvature, *model)
+                model = sub.matrix, sub.curvature, sub.gradient + change, x
+                x, _ = on_entries.by_sweeps(*model, sub.penalty, 1e-4, 30)
             else:
                 descent.bend(sub.curvature.weights)
-                x, _ = descent.minimise(*model, 3)
+                x, _ = descent.minimise(sub.gradient + change, x, 1e-4, 3)
         sub.assert_solved_by(x, share)
 
 
@@ -116,4 +115,16 @@ def test_with_proximal_gradients(n_outputs, has_twins):
         sub.penalty,
         1e-7,
     )
+    sub.assert_solved_by(x, 1e-7)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("has_twins", [False, True])
+def test_with_the_hessian_of_the_entries(intercept, has_twins):
+    sub = Subproblem(3, intercept, np.asarray, 2, has_twins)
+    x = sub.theta
+    for _ in range(3):  # Each call frees the zeros that have come near to entering.
+        gradient = sub.gradient + (sub.gram @ (x - sub.theta).ravel()).reshape(x.shape)
+        model = sub.matrix, sub.curvature, gradient, x
+        x = on_entries.by_gram(*model, sub.penalty, 1e-7)
     sub.assert_solved_by(x, 1e-7)

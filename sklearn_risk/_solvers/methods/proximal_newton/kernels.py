@@ -216,7 +216,7 @@ def softmax_sweep(
     A row's curvature is ``diag(h) - c c'``. Class k has the entries from ``starts[k]``
     on, in these `columns`. `terms` holds each one's gradient at the start and, once
     known, its curvature and weighted sum. `intercepts`, if any, holds their gradients
-    and changes. `moved` is the change in the scores; `coupled`, its product with `c`.
+    and values. `moved` is the change in the scores; `coupled`, its product with `c`.
     """
     (K, n), gain, has_intercept = h.shape, 0.0, intercepts.shape[1] > 0
     weights, pulls, before = np.empty(n), np.empty(n), x.copy()

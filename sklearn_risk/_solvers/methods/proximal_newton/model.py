@@ -11,7 +11,6 @@ from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
     minimise_by_gradients,
 )
 from sklearn_risk._solvers.methods.proximal_newton.on_gram import minimise_with_gram
-from sklearn_risk._solvers.problem.penalties.base import Pieces
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._solvers.problem.risks.curvature import SoftmaxCurvature
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners
@@ -19,11 +18,10 @@ from sklearn_risk._typing import FloatArray
 
 if TYPE_CHECKING:
     from sklearn_risk._solvers.methods.proximal_newton.on_columns import ColumnDescent
-    from sklearn_risk._solvers.methods.proximal_newton.on_entries import EntryDescent
 
-# A Gram matrix is used at once if it costs at most this many passes over its columns;
-# or, where coordinate descent has no kernel for the penalty, that many.
-_CHEAP_GRAM, _CHEAP_FOR_GRADIENTS = 20, 300
+# A Gram matrix is used at once if it costs at most so many passes: on most data; on
+# tall dense data; and where coordinate descent has no kernel for the penalty.
+_CHEAP_GRAM, _CHEAP_IF_TALL, _CHEAP_FOR_GRADIENTS = 20, 60, 300
 # With fewer rows a column, sparse columns are cheaper than any dense Gram matrix.
 _TALL = 200
 # The solves in a step on columns; and, in passes, what its sweeps and each solve cost.
@@ -34,6 +32,8 @@ _SOLVES = 8
 _DAMPING = 0.01
 # Damping holds a row's step to about this change in score; it fades with the gain.
 _LONGEST_LEAP = 8
+# The entries' Hessian is factored whole, and formed by pairs of classes.
+_MOST_ENTRIES, _MOST_CLASSES = 4000, 50
 # Rows a column in a sketch, whose relative error is then a fifth.
 _SKETCH_ROWS = 25
 # After a step that gains more than this share, a sketch will do and an old Gram won't.
@@ -47,19 +47,20 @@ class QuadraticModel:
         self.problem, layout, K = problem, problem.layout, problem.n_outputs
         self.one_pass, m = costs.one_pass(layout, K), layout.n_columns
         self.price = costs.column_system(layout, K)
-        limit = _CHEAP_GRAM if problem.penalty.pieces else _CHEAP_FOR_GRADIENTS
-        is_tall = layout.n_rows >= _TALL * layout.n_columns
-        if layout.is_sparse and problem.penalty.pieces and not is_tall:
-            limit = 0
+        if not problem.penalty.pieces:
+            limit = _CHEAP_FOR_GRADIENTS
+        elif layout.is_sparse:
+            limit = _CHEAP_GRAM * (layout.n_rows >= _TALL * m)
+        else:
+            limit = _CHEAP_IF_TALL if K == 1 and layout.n_rows > 5 * m else _CHEAP_GRAM
         price = self.price + _SOLVES * costs.factor(K * m) * layout.is_sparse
         is_cheap = price <= limit * self.one_pass or not problem.rows.in_memory
         self.uses_gram = is_cheap and self.price < math.inf
         # Nanoseconds spent, by the cost model.
         self.spent = self._last_gain = 0.0
         self._last: Point | None = None
-        self._is_old = self._needs_exact = False
+        self._is_old = self._needs_exact = self._crawls = False
         self._columns: ColumnDescent | None = None
-        self._entries: EntryDescent | None = None
 
     def predicted(self) -> FloatArray | None:
         """Return the minimiser of the model that a path predicts, with no pass."""
@@ -78,7 +79,7 @@ class QuadraticModel:
         start, accuracy = (point.gradient, point.theta), min(max(gain**0.5, 0.003), 0.2)
         if penalty.pieces and problem.rows.in_memory and not self.uses_gram:
             descend = self._on_entries if problem.n_outputs > 1 else self._on_columns
-            theta, passes = descend(penalty.pieces, point, gain, accuracy)
+            theta, passes = descend(point, gain, accuracy)
             self.spent += (spent := passes * self.one_pass)
             self.uses_gram = spent > 3 * self.price and passes > 2 * _SWEEPS
             return theta
@@ -99,12 +100,13 @@ class QuadraticModel:
         return theta
 
     def _on_columns(
-        self, pieces: Pieces, point: Point, gain: float, accuracy: float
+        self, point: Point, gain: float, accuracy: float
     ) -> tuple[FloatArray, float]:
         from sklearn_risk._solvers.methods.proximal_newton import on_columns
 
         problem = self.problem
-        matrix = problem.block.matrix
+        matrix, pieces = problem.block.matrix, problem.penalty.pieces
+        assert pieces
         columns = self._columns or on_columns.ColumnDescent(matrix, pieces)
         # A sparse Gram matrix serves on for as long as the gains fall fast.
         is_fast = gain < min(FAR, self._last_gain / 10)
@@ -119,19 +121,23 @@ class QuadraticModel:
         return theta, share * (_SWEEPS + n_rounds * _SOLVE)
 
     def _on_entries(
-        self, pieces: Pieces, point: Point, gain: float, accuracy: float
+        self, point: Point, gain: float, accuracy: float
     ) -> tuple[FloatArray, float]:
         from sklearn_risk._solvers.methods.proximal_newton import on_entries
 
-        block, curvature = Hessian.at(self.problem, point).joined
+        (matrix, *_), curvature = Hessian.at(self.problem, point).joined
         assert isinstance(curvature, SoftmaxCurvature)
-        self._entries = self._entries or on_entries.EntryDescent(block.matrix, pieces)
+        start = point.gradient, point.theta, self.problem.penalty
+        is_few = np.count_nonzero(on_entries.movable(*start)) < _MOST_ENTRIES
+        has_gram = is_few and len(point.theta) < _MOST_CLASSES and not matrix.is_sparse
+        if has_gram and self._crawls:
+            return on_entries.by_gram(matrix, curvature, *start, accuracy / 5), _SWEEPS
         # A row whose own class is unlikely hardly curves, and would ask for a leap.
         dual = np.concatenate([scored.dual for scored in point.scored.collect()], 1)
         damping = np.maximum(-dual, 0) * min(gain, 1 / _LONGEST_LEAP)
-        model = curvature, point.gradient, point.theta, accuracy, damping
-        theta, is_short = self._entries.minimise(*model)
-        return theta, _SWEEPS + is_short * _MAX_ROUNDS * _SOLVE
+        limits = accuracy, _SWEEPS * (1 if has_gram else 3), damping
+        theta, self._crawls = on_entries.by_sweeps(matrix, curvature, *start, *limits)
+        return theta, _SWEEPS + (self._crawls and not has_gram) * _MAX_ROUNDS * _SOLVE
 
     def renew(self) -> bool:
         """Use new and exact Gram matrices from now on; False if the last one was."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from sklearn_risk._data.compiled import compressed
-from sklearn_risk._data.matrix import Matrix
+from sklearn_risk._data.matrix.base import SMALL, Matrix
 from sklearn_risk._data.matrix.sparse import SparseMatrix
 from sklearn_risk._solvers.linalg.solvers import conjugate_gradients
 from sklearn_risk._solvers.methods.proximal_newton import kernels
@@ -37,7 +37,8 @@ class ColumnDescent:
         self.table = np.array([part[: matrix.n_features] for part in pieces])
         self.by_column = matrix.by_column(np.arange(matrix.n_features))
         least = _TALL * matrix.n_columns * max(matrix.size / matrix.n_rows / _SHORT, 1)
-        self.has_sparse_gram = matrix.n_rows >= least and matrix.has_sparse_gram
+        is_tall = matrix.n_rows >= least and matrix.size > SMALL / 4
+        self.has_sparse_gram = is_tall and matrix.has_sparse_gram
 
     def bend(self, curvature: FloatArray) -> None:
         """Take the curvature for the next models."""
