@@ -89,7 +89,7 @@ def _run(progress: Progress, solve: Solve) -> None:
     is_small = costs.column_system(problem.layout, problem.n_outputs) < _SMALL_SYSTEM
     for _ in range(_MAX_ROUNDS):
         if memory.gradient is None:
-            memory.gradient = problem.evaluate(theta).gradient
+            memory.gradient = progress.point.gradient
         columns, is_complete = _choose(problem, theta, memory.gradient)
         if was_exact and memory.narrow and columns is memory.narrow[0]:
             progress.wants_proof(0.0 if is_rounded else np.inf, gain)

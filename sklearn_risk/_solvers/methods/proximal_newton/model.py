@@ -160,7 +160,7 @@ class QuadraticModel:
         passes = self.price / step if problem.rows.in_memory else 0
         memory.wasted_steps += last is not None
         is_settled = gain < FAR / 3 and not self._is_old  # Once, as it might crawl.
-        is_dear = is_settled or memory.wasted_steps < passes - 1
+        is_dear = passes - 1 > (0.5 if is_settled else memory.wasted_steps)
         self._is_old = gram is not None and is_dear and not is_far
         if self._is_old and gram is not None:
             if last is not None:
