@@ -16,7 +16,7 @@ from sklearn_risk._solvers.proof.duality import Guess
 from sklearn_risk._solvers.proof.progress import Progress
 from sklearn_risk._typing import FloatArray
 
-_ROUNDS = 4
+_ROUNDS = 10
 _CG_STEPS = 30
 
 
