@@ -33,7 +33,7 @@ _MOST_SHARE, _SHORT_ROW = 0.7, 100
 # the last, as sparse columns often come in late.
 _ROUGH, _NEARLY = 0.3, 0.03
 # In nanoseconds: steps this cheap on all columns beat several rounds on a few.
-_SMALL_SYSTEM = 5e5
+_SMALL_SYSTEM = 2e5
 _MAX_ROUNDS = 50
 
 
