@@ -115,7 +115,8 @@ class DenseMatrix(Matrix):
 
     def by_column(self, features: Array) -> FloatArray:
         if self.is_native:
-            return np.ascontiguousarray(self.X.T[features])
+            is_all = len(features) == self.n_features
+            return np.ascontiguousarray(self.X.T if is_all else self.X.T[features])
         return np.ascontiguousarray(self._take_features(features, False).features().T)
 
     def _goes_by_vectors(self, factor: FloatArray) -> bool:

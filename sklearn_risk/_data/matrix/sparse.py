@@ -129,6 +129,15 @@ class SparseMatrix(Matrix):
             gram[-1] = gram[:, -1] = self.rdot(weights)
         return gram
 
+    def sparse_gram(self, weights: FloatArray) -> sparse.csr_array:
+        """Return the features' Gram matrix, from runs of rows that stay in cache."""
+        gram = sparse.csr_array((self.n_features, self.n_features))
+        for rows in row_slices(self.n_rows, self.size // self.n_rows, SMALL):
+            columns = (X := self._rows(rows)).T.tocsr()
+            columns.data *= weights[rows][columns.indices]
+            gram += columns @ X
+        return gram
+
     def _kernel(self, column_scales: FloatArray) -> FloatArray:
         return _gram(self._columns, column_scales**2, self.n_rows)
 

@@ -4,6 +4,7 @@ Import this module only on need, as it loads numba.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,28 +36,35 @@ class ColumnDescent:
     def __init__(self, matrix: Matrix, pieces: Pieces) -> None:
         self.matrix = matrix
         self.table = np.array([part[: matrix.n_features] for part in pieces])
-        self.by_column = matrix.by_column(np.arange(matrix.n_features))
         least = _TALL * matrix.n_columns * max(matrix.size / matrix.n_rows / _SHORT, 1)
         is_tall = matrix.n_rows >= least and matrix.size > SMALL / 4
         self.has_sparse_gram = is_tall and matrix.has_sparse_gram
 
     def bend(self, curvature: FloatArray) -> None:
         """Take the curvature for the next models."""
-        weights, columns = curvature + RIDGE * curvature.mean(), self.by_column
-        arrays = compressed(columns)
-        weighted, (sums, squares) = kernels.column_moments(*arrays, weights)
-        self.inverse = self.matrix.intercept / max(weights.sum(), 1e-200)
+        matrix, weights = self.matrix, curvature + RIDGE * curvature.mean()
+        self.factors: tuple[Any, ...] = ()  # This frees the last ones.
+        if self.has_sparse_gram and isinstance(matrix, SparseMatrix):
+            gram = matrix.sparse_gram(weights)
+            sums, squares = matrix.rdot(weights)[: matrix.n_features], gram.diagonal()
+            self.factors = sparse.eye_array(len(sums), format="csr"), gram
+        else:
+            columns = matrix.by_column(np.arange(matrix.n_features))
+            data, (sums, squares) = kernels.column_moments(
+                *compressed(columns), weights
+            )
+            if matrix.is_sparse:
+                pattern = columns.indices, columns.indptr
+                self.factors = (
+                    sparse.csr_array((data, *pattern), columns.shape),
+                    columns,
+                )
+            else:
+                self.factors = data.reshape(columns.shape), columns
+        self.inverse = matrix.intercept / max(weights.sum(), 1e-200)
         means = self.inverse * sums
         diagonal = np.maximum(squares - means * sums, RIDGE * squares + 1e-200)
         self.terms = np.array([0 * sums, diagonal, sums, means])
-        if not self.matrix.is_sparse:
-            self.factors = weighted.reshape(columns.shape), columns
-            return
-        pattern = columns.indices, columns.indptr
-        self.factors = sparse.csr_array((weighted, *pattern), columns.shape), columns
-        if self.has_sparse_gram:
-            gram = self.factors[0] @ self.matrix.features()
-            self.factors = sparse.eye_array(len(sums), format="csr"), gram
 
     def minimise(
         self, gradient: FloatArray, theta: FloatArray, accuracy: float, max_rounds: int
