@@ -52,7 +52,7 @@ class SparseMatrix(Matrix):
 
     def _rows(self, rows: Array | slice) -> Any:
         X = self.features()
-        if not isinstance(rows, slice):
+        if not isinstance(rows, slice) or rows.step:
             return X[rows]
         # SciPy would copy the run's entries, also in its constructor.
         start, stop, _ = rows.indices(self.n_rows)

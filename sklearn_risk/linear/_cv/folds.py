@@ -1,6 +1,8 @@
 """Scoring a path of models on rows that they have not seen."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -28,6 +30,10 @@ from sklearn_risk.linear._callbacks import Step
 from sklearn_risk.linear._cv.scoring import Judge, Scoring, routed
 from sklearn_risk.linear._inputs import Data, Splits
 from sklearn_risk.linear._training import Model, Training
+
+# Models are scored together, in one pass over the rows, if they and their scores hold
+# no more numbers than this.
+_BATCH_ENTRIES = 2**20
 
 
 class Validation(NamedTuple):
@@ -140,18 +146,11 @@ def cross_validate_path(
     step: Step,
 ) -> Validation:
     jobs = [
-        (
-            data,
-            split,
-            l1_ratio,
-            alphas,
-            scoring,
-            f", fold {k}/{len(splits)}",
-            step.part("fold", len(alphas)),
-        )
+        (split, f", fold {k}/{len(splits)}", step.part("fold", len(alphas)))
         for k, split in enumerate(splits, 1)
     ]
-    folds = in_parallel(_score_fold, jobs, n_jobs)
+    score = partial(_score_fold, data, l1_ratio, alphas, scoring)
+    folds = in_parallel(score, jobs, n_jobs)
     test, train = np.array([(fold.test, fold.train) for fold in folds]).swapaxes(0, 1)
     results = {f"split{k}_test_score": scores for k, scores in enumerate(test)}
     with np.errstate(invalid="ignore", over="ignore"):
@@ -178,14 +177,14 @@ def cross_validate_path(
 
 def _score_fold(
     data: Data,
-    split: tuple[Array, Array],
     l1_ratio: float | None,
     alphas: FloatArray,
     scoring: Scoring | None,
+    split: tuple[Array, Array],
     label: str,
     step: Step,
 ) -> _Fold:
-    """Score each model of the fold's path as it comes, and keep none."""
+    """Score the models of the fold's path as they come, and keep none."""
     train, test = split
     training = data.training(train).with_l1_ratio(l1_ratio).labelled(label)
     on_test, on_train = _Risk(data, training, test), None
@@ -195,17 +194,22 @@ def _score_fold(
     elif data.has_class_weights:
         on_train = _Risk(data, training, train)
 
-    def scores(model: Model) -> tuple[float, ...]:
-        stop_if_abandoned()
-        models.append(model.without_coefficients())
-        with numerics(training.n_entries):
-            risk, _, error = on_test(model)
-            fitted = on_train(model)[0] if on_train else model.risk
-        return *([judge(model) for judge in judges] or [-risk, -fitted]), risk, error
+    def scores() -> Iterator[tuple[float, ...]]:
+        path = training.path(alphas, one_by_one=bool(step))
+        size = training.n_models * max(data.X.shape)
+        n_at_once = 1 if step else max(_BATCH_ENTRIES // size, 1)
+        while batch := list(islice(path, n_at_once)):
+            with numerics(training.n_entries):
+                tests = on_test(batch)
+                trains = on_train(batch) if on_train else [(m.risk,) for m in batch]
+            for model, (risk, _, error), own in zip(batch, tests, trains, strict=True):
+                stop_if_abandoned()
+                models.append(model.without_coefficients())
+                judged = [judge(model) for judge in judges] or [-risk, -own[0]]
+                yield *judged, risk, error
 
     with step:
-        path = map(scores, training.path(alphas, one_by_one=bool(step)))
-        (tests, trains, risks, errors), n = until_stopped(path, len(alphas), step)
+        (tests, trains, risks, errors), n = until_stopped(scores(), len(alphas), step)
     has_lost_weights = any(judge.has_lost_weights for judge in judges)
     return _Fold(tests, trains, risks, errors, models, n, has_lost_weights)
 
@@ -226,18 +230,23 @@ def until_stopped(
 
 
 class _Risk:
-    """The mean, spread and standard error of some rows' losses under a fold's model."""
+    """The mean, spread and standard error of some rows' losses under each model."""
 
     def __init__(self, data: Data, training: Training, rows: Array) -> None:
         rows, self.losses = data.losses(training, rows[data.sample_weights(rows) > 0])
         self.matrix = as_matrix(data.X[rows], False)
         self.weights = data.sample_weights(rows)
 
-    def __call__(self, model: Model) -> tuple[float, float, float]:
+    def __call__(self, models: list[Model]) -> list[tuple[float, ...]]:
         if not len(self.weights):
-            return 0.0, 0.0, 0.0
-        scores = self.matrix.dot(model.coef).T + model.intercept
-        return summary(self.losses(scores), self.weights)
+            return [(0.0, 0.0, 0.0)] * len(models)
+        products = self.matrix.dot(np.vstack([model.coef for model in models]))
+        return [
+            summary(self.losses(scores.T + model.intercept), self.weights)
+            for scores, model in zip(
+                np.split(products, len(models)), models, strict=True
+            )
+        ]
 
 
 def summary(losses: FloatArray, weights: FloatArray) -> tuple[float, float, float]:
