@@ -136,11 +136,12 @@ def suits_dense_ascent(layout: Layout, kind: Risk, difficulty: float) -> bool:
 
     Those cost more the longer the rows, and a kink takes several times as many.
     """
+    m = layout.n_columns
+    most = max(m / 20, 1.5 * m * m / layout.n_rows, 0.5)
     if kind.is_kinked:
-        return difficulty < max(layout.n_columns / 20, 0.5)
+        return difficulty < most
     has_flat_piece = isinstance(kind, PiecewiseRisk) and kind.high == 0
-    is_easy = difficulty < layout.n_columns / 100
-    return has_flat_piece and has_long_rows(layout) and is_easy
+    return has_flat_piece and has_long_rows(layout) and difficulty < most / 5
 
 
 def is_tall(layout: Layout, in_memory: bool) -> bool:
