@@ -70,11 +70,12 @@ class Solver:
         self, samples: Rows[Sample], penalty: Penalty, n_targets: int = 1
     ) -> None:
         self.samples, self.penalty, self.n_targets = samples, penalty, n_targets
+        self._has_penalty = bool(penalty.scale.any())
         self._designs: dict[bool, Design] = {}
 
     def design(self, alpha: float) -> Design:
         """Return the columns as the methods see them; at 0, all are unpenalised."""
-        is_penalised = alpha > 0 and bool(self.penalty.scale.any())
+        is_penalised = alpha > 0 and self._has_penalty
         if is_penalised not in self._designs:
             penalty = self.penalty
             if not is_penalised:

@@ -243,16 +243,18 @@ class SingleMatrix(DenseMatrix):
     def loaded(self) -> Matrix:
         return self
 
-    def _runs(self, n_vectors: int) -> Iterator[slice]:
+    def _runs(self, n_vectors: int) -> tuple[Array, Array]:
+        """Return a stack of short runs of rows, and the rows that are left."""
         # BLAS's tiles fit a power of two.
         run = 2 ** (_UNPACKED // (n_vectors * self.n_features)).bit_length() // 2
-        return row_slices(self.n_rows, 1, run if run >= 16 else self.n_rows)
+        end = self.n_rows // run * run if run >= 16 else 0
+        return self.X[:end].reshape(-1, run or 1, self.n_features), self.X[end:]
 
     def _dot(self, coef: FloatArray) -> FloatArray:
         if coef.ndim == 1:
             return super()._dot(coef)
-        factor = coef.astype(np.float32)
-        scores = [factor.dot(self.X[rows].T) for rows in self._runs(len(coef))]
+        factor, (runs, rest) = coef.astype(np.float32), self._runs(len(coef))
+        scores = *(factor @ runs.swapaxes(1, 2)), factor @ rest.T
         return np.concatenate(scores, axis=1, dtype=np.float64)
 
     def _rdot(self, values: FloatArray) -> FloatArray:
@@ -260,8 +262,10 @@ class SingleMatrix(DenseMatrix):
             return super()._rdot(values)
         # Numbers near underflow count for nothing, and slow the processor.
         factor = np.where(np.abs(values) > 1e-25, values, 0).astype(np.float32)
-        sums = (factor[:, rows].dot(self.X[rows]) for rows in self._runs(len(values)))
-        return reduce(np.add, sums).astype(np.float64)
+        runs, rest = self._runs(len(values))
+        end = self.n_rows - len(rest)
+        stacked = factor[:, :end].reshape(len(values), *runs.shape[:2]).swapaxes(0, 1)
+        return ((stacked @ runs).sum(0) + factor[:, end:] @ rest).astype(np.float64)
 
 
 def _row_sum(values: FloatArray, X: FloatArray) -> FloatArray:

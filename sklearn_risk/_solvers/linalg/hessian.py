@@ -8,6 +8,7 @@ from scipy import sparse
 
 from sklearn_risk._data.checks.memory import check_memory
 from sklearn_risk._data.matrix.rows import LocalRows, Rows
+from sklearn_risk._data.matrix.sparse import SparseMatrix
 from sklearn_risk._solvers.linalg.solvers import Cholesky, Operator
 from sklearn_risk._solvers.problem.block import Block, Scored, join_blocks, sample_rows
 from sklearn_risk._solvers.problem.layout import Layout
@@ -87,12 +88,12 @@ class Hessian:
         if not (weights.size and matrix.has_sparse_gram):
             return None
         X, d, sums = kept.features(), kept.n_features, kept.rdot(weights)
-        gram = X.T.tocsr() @ (sparse.diags_array(weights) @ X)
+        gram = SparseMatrix(X.T.tocsr() @ (sparse.diags_array(weights) @ X), False)
         diagonal = 1e-9 * weights.sum() * self.layout.mean_square
 
         def product(theta: FloatArray) -> FloatArray:
             image = diagonal * theta
-            image[:d] += gram @ theta[:d]
+            image[:d] += gram.dot(theta[:d])
             if matrix.intercept:
                 image[:d] += theta[-1] * sums[:d]
                 image[-1] += sums @ theta

@@ -11,13 +11,15 @@ from sklearn_risk._typing import Array, FloatArray
 # long one gains; so it grows from sweep to sweep.
 _FIRST_STRIDE, _LAST_STRIDE, _STRIDE_GROWTH = 1.2, 1.6, 0.12
 # A sparse row at a limit is set aside if it is this share of the worst violation from
-# leaving it; dense rows move each other too much.
+# leaving it, or less for a soft loss; dense rows move each other too much.
 # All are recalled once the others' gap has fallen by this factor.
-_SET_ASIDE, _RECALL = 0.25, 1e-3
+_SET_ASIDE, _SET_ASIDE_SOFT, _RECALL = 0.25, 0.1, 1e-3
 # Knuth's linear congruential generator, which shuffles the same way in every fit.
 _LCG_FACTOR = np.uint64(6364136223846793005)
 _LCG_INCREMENT = np.uint64(1442695040888963407)
 _HALF = np.uint64(32)
+# So many entries stay in the cache from sweep to sweep.
+_CACHED = 2**16
 # Newton steps on one row's problem. Nearly always, one is enough.
 _ROW_STEPS = 30
 # Probabilities are kept above the exponential of this.
@@ -78,19 +80,20 @@ def scalar_sweeps(
     dual one, or for the logistic loss a fixed estimate), and the centre's inner
     products with `coef` and with itself. Stop when a sweep sees a small gap.
     """
-    n, is_large = len(order), len(data) > 2**17
-    is_uniform = True
+    n, is_uniform = len(order), True
     for inverse in inverse_l2:
         is_uniform &= inverse == inverse_l2[0]
     intercept, total, value, at_centre = state[0], state[1], state[2], state[3]
     active, work, seed = n, 0.0, np.uint64(n)
     full_gap, threshold, stride = np.inf, np.inf, _FIRST_STRIDE
+    aside = _SET_ASIDE_SOFT if rows[0, 5] else _SET_ASIDE
     while work < max_work:
         is_full = active == n
         seed = _shuffle(order, active, seed)
         gap, worst, kept = 0.0, 0.0, 0
+        n_ahead = active if active * len(data) > n * _CACHED else 0
         for k in range(active):
-            if is_large and k + 8 < active:
+            if k + 8 < n_ahead:
                 # Rows come in random order, which the processor cannot foresee.
                 prefetch(rows, 7 * np.int64(order[k + 8]))
                 prefetch(rows, 7 * np.int64(order[k + 8]) + 6)
@@ -176,7 +179,7 @@ def scalar_sweeps(
         stride += _STRIDE_GROWTH * (_LAST_STRIDE - stride)
         if is_full:
             full_gap = gap
-        active, threshold = kept, worst if indices is None else _SET_ASIDE * worst
+        active, threshold = kept, worst if indices is None else aside * worst
         if kept == 0 or gap < _RECALL * full_gap:
             active = n
     state[0], state[1], state[2], state[3] = intercept, total, value, at_centre
