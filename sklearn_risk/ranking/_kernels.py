@@ -78,10 +78,10 @@ def sums_within_margin(
         tree[:size] = 0.0
         n_entered = 0
         for i in rows:
-            while (
-                n_entered < len(rows) and scores[i] - scores[rows[n_entered]] < margin
-            ):
+            while n_entered < len(rows):
                 j = rows[n_entered]
+                if not scores[i] - scores[j] < margin:
+                    break
                 n_entered += 1
                 node = levels[j] + 1
                 while node < size:
@@ -127,9 +127,8 @@ def exponential_sums(
                     decay, highest = np.exp(highest - scores[j]), scores[j]
                 share = weights[j] * np.exp(scores[j] - highest)
                 for column in range(width):
-                    running[column] = (
-                        decay * running[column] + share * values[j, column]
-                    )
+                    running[column] *= decay
+                    running[column] += share * values[j, column]
             factor = np.exp(highest - scores[i])
             for column in range(width):
                 sums[i, column] = factor * running[column]

@@ -84,11 +84,8 @@ class Pairs:
         return not self._weight_within(scores, float(np.finfo(float).tiny))
 
     def _sweeps(self, rows: Array | slice, scores: FloatArray) -> tuple[Sweep, Sweep]:
-        order, weights, scores = (
-            np.arange(len(scores)),
-            self.weights[rows],
-            scores[rows],
-        )
+        order = np.arange(len(scores))
+        weights, scores = self.weights[rows], scores[rows]
         # Turning levels and scores upside down makes the partners above those below.
         mirrored = order[::-1].copy(), len(order) - self.bounds[::-1]
         return (

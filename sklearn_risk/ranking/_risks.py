@@ -59,9 +59,8 @@ class PairRisk(Curvature):
         d, features = matrix.n_features, np.arange(matrix.n_features)
         hessian = np.zeros((matrix.n_columns, matrix.n_columns))
         for run in row_slices(d, matrix.n_rows, _KEPT_FLOATS):
-            products = self.hessian_product(
-                matrix.take_columns(features[run]).toarray()
-            )
+            columns = matrix.take_columns(features[run]).toarray()
+            products = self.hessian_product(columns)
             hessian[features[run], :d] = matrix.rdot(products.T)[:, :d]
         return hessian
 
@@ -129,11 +128,8 @@ class LogisticRisk(PairRisk):
 
     def _deficit_tiles(self) -> Iterator[Tile]:
         """Yield lower scores minus upper scores; minus infinity where no pair is."""
-        first, end, scores = (
-            self._pairs.first_below,
-            self._pairs.end_below,
-            self._scores,
-        )
+        first, end = self._pairs.first_below, self._pairs.end_below
+        scores = self._scores
         for top in range(0, len(scores), _TILE_ROWS):
             last = min(top + _TILE_ROWS, len(scores)) - 1
             upper = slice(top, last + 1)

@@ -15,7 +15,7 @@ from sklearn_risk._typing import FloatArray
 _PLAIN_CG, _SKETCHED_CG = 80, 30
 _MAX_CG_STEPS = 2000
 # With a sparse Gram matrix, iterations are cheap beside a Newton step.
-_BANDED_RTOL = 0.02
+_BANDED_RTOL, _ROUGH_RTOL = 0.02, 0.1
 _MAX_QR_ENTRIES = 2**20
 
 
@@ -90,7 +90,7 @@ def sparse_gram_solver(hessian: Hessian, diagonal: FloatArray) -> Operator:
     product = hessian.sparse_product() or hessian
     jacobi = hessian.jacobi_solver(diagonal)
     return lambda right: conjugate_gradients(
-        lambda x: product(x) + diagonal * x, right, jacobi, 2 * _BANDED_RTOL, _PLAIN_CG
+        lambda x: product(x) + diagonal * x, right, jacobi, _ROUGH_RTOL, _PLAIN_CG
     )[0]
 
 

@@ -53,11 +53,11 @@ class Block(NamedTuple):
     def take_rows(self, rows: Array | slice) -> "Block":
         return self._of_rows(self.matrix.take_rows(rows), rows)
 
-    def cut(self) -> "list[Block]":
+    def cut(self, entries: int = _SHORT_ENTRIES) -> "list[Block]":
         """Cut a tall block into several; others stay whole."""
         n, m, K = self.matrix.n_rows, max(self.matrix.n_columns, 1), self.risk.n_outputs
         is_long = m >= _LONG_ROW and K == 1 and n * m > _BEYOND_CACHE
-        entries = _LONG_ENTRIES if is_long else _SHORT_ENTRIES
+        entries = _LONG_ENTRIES if is_long else entries
         step = min(max(entries // m, 64, _ROWS_AN_OUTPUT * K), _MOST_ROWS)
         if self.matrix.is_sparse:
             step = max(_MOST_ROWS // K, _ROWS_A_SPARSE_COLUMN * m, 1024)

@@ -29,6 +29,8 @@ _MAX_STEPS = 100
 _FAR = 0.15
 # Single precision has done its part once a step gains under this share.
 _SINGLE_GAIN = 1e-12
+# Its products are so quick that on smaller blocks threads would wait for Python.
+_SINGLE_BLOCK = 2**21
 
 
 def _applies(problem: Problem) -> bool:
@@ -65,7 +67,7 @@ def _in_single_precision(problem: Problem) -> Problem | None:
     block = problem.block
     if block.matrix.single is block.matrix:
         return None
-    rows = LocalRows(block._replace(matrix=block.matrix.single).cut())
+    rows = LocalRows(block._replace(matrix=block.matrix.single).cut(_SINGLE_BLOCK))
     return replace(problem, rows=rows)
 
 
