@@ -43,8 +43,9 @@ _SHARP = 0.03
 # Below the first difficulty Newton's method is done in two or three passes, and above
 # the second it needs fewer than dual ascent does on tall data.
 _EASY, _HARD = 0.03, 300
-# Short rows beyond so many entries of X are too slow to visit at random.
-_CACHE_ENTRIES = 2**23
+# Beyond so many entries for each byte of one, short rows are too slow to visit at
+# random, or the arrays of dual ascent too large beside X.
+_ASCENT_ENTRIES = 2**20
 
 
 def _always(progress: Progress) -> bool:
@@ -92,8 +93,10 @@ def _is_well_conditioned(progress: Progress) -> bool:
         return is_curved and difficulty > _EASY and (n <= 2 * m or difficulty < hardest)
     difficulty /= problem.unit
     is_tall = _is_tall(progress) and not layout.is_sparse
-    if is_tall and layout.size > _CACHE_ENTRIES and not costs.has_long_rows(layout):
-        return False
+    if is_tall and not costs.has_long_rows(layout):
+        itemsize = problem.rows.collect()[0].matrix.itemsize
+        if layout.size > _ASCENT_ENTRIES * itemsize:
+            return False
     if _is_warm_and_narrow(progress):
         return difficulty < 0.3
     if is_tall:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, log_softmax
 
+from sklearn_risk._solvers import costs
 from sklearn_risk._solvers.problem.risks.base import ScalarRisk
 from sklearn_risk._solvers.problem.risks.multinomial import MultinomialRisk
 from sklearn_risk._solvers.problem.risks.piecewise import kinks_of
@@ -21,7 +22,9 @@ _SURE = 30.0
 class _Ascent:
     def __init__(self, progress: Progress) -> None:
         problem = progress.problem
-        self.matrix, self.risk = problem.block.matrix.single, problem.block.risk
+        self.matrix, self.risk, _ = problem.block
+        if costs.has_long_rows(problem.layout):
+            self.matrix = self.matrix.single
         d, shared = self.matrix.n_features, problem.memory.shared
         self.inverse = problem.penalty.inverse_l2[:d]
         self.centre = problem.layout.centre[:d]
