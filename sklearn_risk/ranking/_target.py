@@ -50,8 +50,9 @@ class _RankingRisk(Risk):
     def evaluate(self, scores: FloatArray) -> tuple[float, FloatArray]:
         at_scores = self.curvature(scores)
         # Only rounding keeps the sum from zero, but a proof needs it to be.
-        excess = at_scores.gradient.sum()
-        return at_scores.value, at_scores.gradient - excess * self.weights
+        # Rows with no slope keep none, since their scores may be huge.
+        gradient, sizes = at_scores.gradient, np.abs(at_scores.gradient)
+        return at_scores.value, gradient - gradient.sum() / (sizes.sum() or 1) * sizes
 
     def without_drift(self, step: FloatArray, columns: Array | slice) -> FloatArray:
         step[-1] = 0
@@ -83,30 +84,22 @@ def minimise(
     """Return the coefficients, of shape (1, n_features), and the solution."""
     weights = pairs.weights / pairs.weights.sum()
     sample = Sample(matrix, np.zeros(0), np.maximum(weights, 1e-300))
-    solver, start = (
-        Solver(LocalRows([sample]), elastic_net(np.ones(matrix.n_features))),
-        None,
-    )
+    solver = Solver(LocalRows([sample]), elastic_net(np.ones(matrix.n_features)))
+    start = None
 
     def solve(loss: type[PairRisk], alpha: float, tol: float) -> Solution:
-        return Path(solver, _Ranking(pairs, loss), False).solve(
-            alpha, tol, budget, start
-        )
+        path = Path(solver, _Ranking(pairs, loss), False)
+        return path.solve(alpha, tol, budget, start)
 
     with numerics(matrix.size):
         if loss is LogisticRisk:
             # Twice the exponential loss's optimal score is the logistic one's, and
             # comes without visiting the pairs.
             budget.report("warming up with the exponential loss")
-            start = (
-                2 * solver.model(alpha, [solve(ExponentialRisk, 3 * alpha, 0.01)])[0],
-                np.zeros(1),
-            )
-        if (
-            loss is SquaredHingeRisk
-            and matrix.n_features > max(_WIDE, matrix.n_rows / 10)
-            and alpha > 0
-        ):
+            coef = solver.model(alpha, [solve(ExponentialRisk, 3 * alpha, 0.01)])[0]
+            start = 2 * coef, np.zeros(1)
+        is_wide = matrix.n_features > max(_WIDE, matrix.n_rows / 10)
+        if loss is SquaredHingeRisk and is_wide and alpha > 0:
             # A weak penalty leaves most pairs on the corner of the loss, and from a
             # cold start each step then settles only a few of them.
             condition = solver.design(alpha).layout.variance.sum() / alpha
