@@ -76,7 +76,7 @@ def _steer(progress: Progress, rough: Problem, inverse: InverseHessian) -> None:
     point = rough.evaluate(progress.theta)
     for moved, gap in _iterates(rough, point, inverse, progress.tol, is_rough=True):
         gain, point = point.objective - moved.objective, moved
-        progress.step(f"{NEWTON.name} in single precision")
+        progress.step(f"at {point.objective:.6g} by {NEWTON.name} in single precision")
         is_stalled = gain < _SINGLE_GAIN * point.objective
         if progress.wants_proof(gap, gain) or progress.done or is_stalled:
             break

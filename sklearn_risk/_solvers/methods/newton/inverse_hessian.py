@@ -44,6 +44,8 @@ class Fidelity(IntEnum):
 # A model is out of date once the objective has fallen by this factor. A sketch that
 # classes share is rough even when new; their own follow the few rows that still curve.
 _MOVED = (math.inf, 1.3, 1.004, 1.03)
+# Conjugate gradients have no better preconditioner than a shared sketch.
+_CG_HANDICAP = (1, 4, 10)
 
 
 class InverseHessian:
@@ -133,8 +135,8 @@ class InverseHessian:
         better = min((model for model in self.cost if model > self.model), default=None)
         if better and age >= 3 and not (is_due and has_moved):
             price = self.cost[better]
-            if self.model == Fidelity.CLASS_SKETCHES and not self.systems.is_direct:
-                price *= 10  # Conjugate gradients would have a worse preconditioner.
+            if better == Fidelity.EXACT and not self.systems.is_direct:
+                price *= _CG_HANDICAP[self.model] if self.problem.n_outputs > 1 else 1
             if self.n_steps > 2 + price / 3 and to_go > 6 + 1.5 * price:
                 self.model, is_due = better, True
         if is_due:
