@@ -58,8 +58,12 @@ def pivot(
                 parts[a] += part
                 for j in range(m):
                     rest[j] -= part * Q[a, j]
-        for j in range(m):
-            size += rest[j] * rest[j]
+            size = 0.0
+            for j in range(m):
+                size += rest[j] * rest[j]
+            # A second round restores orthogonality, if the first lost digits.
+            if size > 1e-3 * whole or (is_at_minimum and entering < 0):
+                break
 
         if entering >= 0:
             if k < m and size > 1e-24 * whole:
@@ -98,6 +102,7 @@ def pivot(
                 c, s = R[a, a] / length, R[a + 1, a] / length
                 for j in range(m):
                     Q[a, j], Q[a + 1, j] = _turned(Q[a, j], Q[a + 1, j], c, s)
+                for j in range(a, k):
                     R[a, j], R[a + 1, j] = _turned(R[a, j], R[a + 1, j], c, s)
         else:
             n_crossing, noise = 0, 1e-13 * longest * math.sqrt(size)
