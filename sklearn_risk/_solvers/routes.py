@@ -98,7 +98,7 @@ def _is_well_conditioned(progress: Progress) -> bool:
         if layout.size > _ASCENT_ENTRIES * itemsize:
             return False
     if _is_warm_and_narrow(progress):
-        return difficulty < 0.3
+        return difficulty < max(0.3, m / 60)
     if is_tall:
         return costs.suits_dense_ascent(layout, kind, difficulty)
     # With few rows a column, it is well conditioned however weak the penalty.
