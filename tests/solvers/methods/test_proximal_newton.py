@@ -8,13 +8,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from sklearn_risk._data.matrix import as_matrix
-from sklearn_risk._solvers.methods.proximal_newton import on_entries
+from sklearn_risk._solvers.methods.proximal_newton import by_gradients, on_entries
 from sklearn_risk._solvers.methods.proximal_newton.by_gradients import (
     minimise_by_gradients,
 )
 from sklearn_risk._solvers.methods.proximal_newton.on_columns import ColumnDescent
 from sklearn_risk._solvers.methods.proximal_newton.on_gram import minimise_with_gram
 from sklearn_risk._solvers.problem.penalties.elastic_net import ElasticNet
+from sklearn_risk._solvers.problem.penalties.groups import GroupNorms
 from sklearn_risk._solvers.problem.risks.curvature import (
     DiagonalCurvature,
     SoftmaxCurvature,
@@ -128,3 +129,17 @@ def test_with_the_hessian_of_the_entries(intercept, has_twins):
         model = sub.matrix, sub.curvature, gradient, x
         x = on_entries.by_gram(*model, sub.penalty, 1e-7)
     sub.assert_solved_by(x, 1e-7)
+
+
+def test_newton_steps_finish_groups_where_gradient_steps_would_crawl(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1)) + 1e-3 * rng.normal(size=(200, 12))
+    gram, groups = X.T @ X / 200, np.arange(12) // 3
+    gradient = -gram @ (100 * rng.normal(size=12) * (groups < 3))
+    penalty = GroupNorms(np.full(12, 1e-5), groups)
+    monkeypatch.setattr(by_gradients, "_MAX_STEPS", 200)
+    x, _ = minimise_with_gram(gram, gradient, np.zeros(12), penalty, 1e-12)
+    slopes = (gradient + gram @ x).reshape(4, 3) / 1e-5
+    for slope, group in zip(slopes, x.reshape(4, 3), strict=True):
+        assert np.linalg.norm(slope) <= 1 + 1e-4
+        assert_allclose(slope * np.linalg.norm(group), -group, atol=1e-2)

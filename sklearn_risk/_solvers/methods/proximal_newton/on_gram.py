@@ -53,6 +53,7 @@ def _by_gradients(
         start,
         penalty.take(np.flatnonzero(~penalty.free)),
         accuracy,
+        schur,
     )
     target = theta.copy()
     target[~is_free] = x.ravel()
