@@ -30,6 +30,10 @@ _LOSS_NAMES: dict[type, Any] = {
     Exponential: "exponential",
     Logistic: "logistic",
 }
+_AT_ROUNDING = (
+    "Rounding error prevents progress: raise tol or alpha, or drop nearly collinear "
+    "features."
+)
 
 
 class PairwiseRanker(Estimator):
@@ -144,10 +148,8 @@ class PairwiseRanker(Estimator):
         loss = check_choice("loss", _LOSS_NAMES.get(type(self.loss), self.loss), RISKS)
         alpha = check_number("alpha", self.alpha, 0)
         tol = check_number("tol", self.tol, 0)
-        budget = Budget(
-            check_integer("max_iter", self.max_iter, 1),
-            type(self).__name__ if self.verbose else None,
-        )
+        max_iter = check_integer("max_iter", self.max_iter, 1)
+        budget = Budget(max_iter, type(self).__name__ if self.verbose else None)
         refuse_dask(type(self).__name__, X=X)
         # A failed fit must not pair the old coefficients with other features.
         self.__dict__.pop("coef_", None)
@@ -163,9 +165,8 @@ class PairwiseRanker(Estimator):
         warn_of_faults([solution])
 
         has_no_minimum = alpha == 0 and loss != "squared_hinge"
-        if has_no_minimum and pairs.are_separated_by(
-            matrix.dot(np.append(self.coef_, 0))
-        ):
+        theta = np.append(self.coef_, 0)
+        if has_no_minimum and pairs.are_separated_by(matrix.dot(theta)):
             warnings.warn(
                 "Perfect separation: a linear score orders every pair rightly, so with "
                 f"alpha=0 the {loss} loss has no minimiser. coef_ is such a score, of "
@@ -174,12 +175,7 @@ class PairwiseRanker(Estimator):
                 stacklevel=2,
             )
         elif not solution.converged:
-            remedy = (
-                "Raise max_iter."
-                if budget.exhausted
-                else "Rounding error prevents progress: raise tol or alpha, or drop "
-                "nearly collinear features."
-            )
+            remedy = "Raise max_iter." if budget.exhausted else _AT_ROUNDING
             warnings.warn(
                 f"{type(self).__name__} stopped after {self.n_iter_} iterations with a "
                 f"relative duality gap of {self.dual_gap_ / self.objective_:.3g}, "

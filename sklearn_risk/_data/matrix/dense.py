@@ -36,13 +36,9 @@ class DenseMatrix(Matrix):
         self.affine = affine
         is_array = isinstance(X, np.ndarray)
         self.is_contiguous = is_array and self.X.flags.c_contiguous
+        is_plain = is_array and affine is None and self.X.dtype == np.float64
         # Whether BLAS can work on it as it is.
-        self.is_native = (
-            is_array
-            and affine is None
-            and self.X.dtype == np.float64
-            and (self.is_contiguous or self.X.itemsize in self.X.strides)
-        )
+        self.is_native = is_plain and (self.is_contiguous or 8 in self.X.strides)
 
     @cached_property
     def _patch(self) -> tuple[Array, FloatArray] | None:
@@ -144,9 +140,8 @@ class DenseMatrix(Matrix):
         if values.ndim > 1 or not self.is_stored_by_row:
             return False
         is_long = self.n_features >= _LONG_ROW and self.size >= _CHUNK
-        if not self.is_native:
-            return True
-        return is_long and 2 * np.count_nonzero(values) < self.n_rows
+        is_hollow = is_long and 2 * np.count_nonzero(values) < self.n_rows
+        return is_hollow or not self.is_native
 
     def _rdot(self, values: FloatArray) -> FloatArray:
         if self._skips_zeros(values):

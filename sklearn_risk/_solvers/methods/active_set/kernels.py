@@ -14,22 +14,14 @@ def _turned(x: float, y: float, c: float, s: float) -> tuple[float, float]:
 @compiled
 def pivot(
     Z: FloatArray,
-    residual: FloatArray,
-    dual: FloatArray,
-    low: FloatArray,
-    high: FloatArray,
+    rows: FloatArray,
     point: FloatArray,
     gradient: FloatArray,
     queue: Array,
     longest: float,
     max_steps: int,
-    speed: FloatArray,
-    time: FloatArray,
-    is_held: FloatArray,
-    rest: FloatArray,
-    parts: FloatArray,
-    Q: FloatArray,
-    R: FloatArray,
+    vectors: FloatArray,
+    factors: FloatArray,
     held: Array,
     crossing: Array,
 ) -> bool:
@@ -37,8 +29,11 @@ def pivot(
 
     The `held` rows of Z are ``R' Q``, with Q orthonormal; `gradient` leaves them out.
     The rows in `queue` start on their kinks, and no row is longer than `longest`.
-    The last nine arrays are zeros to work in, which are slow to compile here.
+    The last four arrays are zeros to work in, which are slow to compile here.
     """
+    residual, dual, low, high = rows[0], rows[1], rows[2], rows[3]
+    speed, time, is_held = rows[4], rows[5], rows[6]
+    rest, parts, Q, R = vectors[0], vectors[1], factors[0], factors[1]
     n, m = Z.shape
     k, n_queued, entering, is_at_minimum = 0, len(queue), -1, False
     for _ in range(max_steps + len(queue)):

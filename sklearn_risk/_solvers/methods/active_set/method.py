@@ -43,14 +43,13 @@ def _run(progress: Progress, solve: Solve) -> None:
     point = start / scale
     gradient = dual @ Z + point * (inverse_l2 > 0)
     on_kink = np.flatnonzero(np.abs(residuals) < 1e-9 * problem.unit)
-    rows = residuals, dual, kinks.low, kinks.high
-    work = *np.zeros((3, n)), *np.zeros((2, m)), *np.zeros((2, m, m))
-    work += np.zeros(m, int), np.zeros(n, int)
+    rows = np.array([residuals, dual, kinks.low, kinks.high, *np.zeros((3, n))])
+    work = np.zeros((2, m)), np.zeros((2, m, m)), np.zeros(m, int), np.zeros(n, int)
     longest = float(np.sqrt(np.einsum("ij,ij->i", Z, Z).max()))
     max_steps = _STEPS_PER_COLUMN * m
-    if pivot(Z, *rows, point, gradient, on_kink, longest, max_steps, *work):
+    if pivot(Z, rows, point, gradient, on_kink, longest, max_steps, *work):
         progress.offer(point * scale)
-        progress.certify(guess_from_array(problem, dual))
+        progress.certify(guess_from_array(problem, rows[1]))
         progress.step(ACTIVE_SET.name)
 
 

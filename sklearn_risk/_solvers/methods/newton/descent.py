@@ -20,7 +20,7 @@ from sklearn_risk._solvers.problem.block import Scored
 from sklearn_risk._solvers.problem.problem import Point, Problem
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners
 from sklearn_risk._solvers.proof.duality import estimate_gap
-from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._solvers.proof.progress import Estimate, Progress
 from sklearn_risk._typing import FloatArray
 
 # Steps over jumps in curvature, after which the interior-point method does better.
@@ -53,8 +53,8 @@ def _run(progress: Progress, solve: Solve) -> None:
             return
     has_systems = costs.direct_system(problem.layout) < math.inf
     can_hand_over = has_systems and problem.rows.in_memory and has_corners(problem.kind)
-    iterates = _iterates(problem, progress.point, inverse, progress.tol)
-    descend(progress, NEWTON.name, iterates, _MAX_STEPS if can_hand_over else math.inf)
+    max_steps = _MAX_STEPS if can_hand_over else math.inf
+    descend(progress, NEWTON.name, _iterates(progress, inverse), max_steps)
 
 
 NEWTON = Method("Newton", _applies, _run)
@@ -73,35 +73,32 @@ def _in_single_precision(problem: Problem) -> Problem | None:
 
 def _steer(progress: Progress, rough: Problem, inverse: InverseHessian) -> None:
     """Descend on the rough problem while that gains, and offer only where it ends."""
-    point = rough.evaluate(progress.theta)
-    for moved, gap in _iterates(rough, point, inverse, progress.tol, is_rough=True):
-        gain, point = point.objective - moved.objective, moved
-        progress.step(f"at {point.objective:.6g} by {NEWTON.name} in single precision")
-        is_stalled = gain < _SINGLE_GAIN * point.objective
-        if progress.wants_proof(gap, gain) or progress.done or is_stalled:
+    kind = type(progress) if isinstance(progress, Estimate) else Estimate
+    inner, gain = progress.on(rough, progress.theta, progress.tol, kind), math.inf
+    for point, gap in _iterates(inner, inverse):
+        gain = inner.objective - point.objective
+        inner.offer_point(point)
+        inner.wants_proof(gap, gain)
+        inner.step(f"at {point.objective:.6g} by {NEWTON.name} in single precision")
+        if inner.done or gain < _SINGLE_GAIN * point.objective:
             break
-    progress.offer_point(point := progress.problem.evaluate(point.theta))
-    if progress.wants_proof(estimate_gap(progress.problem, point), math.inf):
+    progress.offer_point(point := progress.problem.evaluate(inner.theta))
+    if progress.wants_proof(estimate_gap(progress.problem, point), gain):
         progress.certify_point(point)
 
 
-def _iterates(
-    problem: Problem,
-    point: Point,
-    inverse: InverseHessian,
-    tol: float,
-    is_rough: bool = False,
-) -> Iterator[Iterate]:
-    l2 = inverse.l2
+def _iterates(progress: Progress, inverse: InverseHessian) -> Iterator[Iterate]:
+    problem, point, l2 = progress.problem, progress.point, inverse.l2
+    is_rough = problem is not inverse.problem
     gradient = point.gradient + l2 * point.theta
     # Near a rounded kink that estimate is far too high, but the other needs a solve.
     is_gap_known = bool(l2.any()) and (inverse.is_iterative or not problem.is_rounded)
     gap = estimate_gap(problem, point) if is_gap_known else point.objective
     while True:
-        inverse.review(point, gap, tol * point.objective)
-        moved = _step(problem, point, gradient, inverse, is_rough)
+        inverse.review(point, gap, progress.tol * point.objective)
+        moved = _step(problem, point, gradient, inverse)
         if moved is None and not is_rough and inverse.make_exact(point):
-            moved = _step(problem, point, gradient, inverse, is_rough)
+            moved = _step(problem, point, gradient, inverse)
         if moved is None:
             return
         previous, gradient = gradient, moved.gradient + l2 * moved.theta
@@ -115,11 +112,7 @@ def _iterates(
 
 
 def _step(
-    problem: Problem,
-    point: Point,
-    gradient: FloatArray,
-    inverse: InverseHessian,
-    is_rough: bool,
+    problem: Problem, point: Point, gradient: FloatArray, inverse: InverseHessian
 ) -> Point | None:
     direction = problem.without_drift(-inverse(gradient))
     slope = float(np.vdot(gradient, direction))
@@ -128,10 +121,10 @@ def _step(
     is_far = -slope > _FAR * point.objective and not inverse.pairs
     if not ((problem.is_rounded or is_far) and problem.rows.in_memory):
         theta = point.theta + direction
-        if is_rough:  # Added to the scores, a step's rounding error shrinks with it.
-            trial = problem.point(theta, point.scored.map(_advanced, direction))
-        else:
+        if problem is inverse.problem:
             trial = problem.evaluate(theta)
+        else:  # Added to the scores, a rough step's rounding error shrinks with it.
+            trial = problem.point(theta, point.scored.map(_advanced, direction))
         end_slope = float(np.vdot(trial.gradient, direction))
         end_slope += problem.penalty.slope(trial.theta, direction)
         descends = trial.objective <= point.objective * (1 + OBJECTIVE_NOISE)
