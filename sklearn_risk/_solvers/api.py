@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Literal
 
 import numpy as np
 
@@ -79,9 +78,8 @@ class Solver:
         if is_penalised not in self._designs:
             penalty = self.penalty
             if not is_penalised:
-                penalty = elastic_net(
-                    0 * penalty.scale, 0.0, penalty.pieces and penalty.pieces[2:]
-                )
+                bounds = penalty.pieces and penalty.pieces[2:]
+                penalty = elastic_net(0 * penalty.scale, 0.0, bounds)
             self._designs[is_penalised] = design = Design(self.samples, penalty)
             design.shared.n_targets = self.n_targets
         return self._designs[is_penalised]
@@ -105,9 +103,8 @@ class Solver:
     ) -> tuple[FloatArray, FloatArray]:
         """Return the rows' scores, and about what each would be if left out."""
         design = self.design(alpha)
-        return left_out_scores(
-            Task(design, target).problem(design.penalty_at(alpha)), solution.theta
-        )
+        problem = Task(design, target).problem(design.penalty_at(alpha))
+        return left_out_scores(problem, solution.theta)
 
     def model(
         self, alpha: float, solutions: Sequence[Solution]
@@ -120,10 +117,10 @@ class Solver:
             coef[:, design.free] -= coef[:, design.free].mean(0)
             intercept -= intercept.mean()
         # A sparse row reads all classes of a few features.
-        order: Literal["C", "F"] = (
-            "F" if design.layout.is_sparse or design.is_compact else "C"
+        is_sparse = design.layout.is_sparse or design.is_compact
+        whole = np.zeros(
+            (len(coef), design.n_features), order="F" if is_sparse else "C"
         )
-        whole = np.zeros((len(coef), design.n_features), order=order)
         whole[:, design.used] = coef + 0.0
         return whole, intercept
 
@@ -148,11 +145,9 @@ class Path:
         if task is None or task.design is not design:
             task = Task(design, self.target, self.is_long)
         self._task = task if self.is_long else None
-        theta = (
-            None
-            if start is None
-            else design.from_user(*start).reshape(task.start.shape)
-        )
+        theta = None
+        if start is not None:
+            theta = design.from_user(*start).reshape(task.start.shape)
         return task.solve_next(alpha, theta, tol, budget)
 
     def pause(self) -> None:

@@ -18,9 +18,7 @@ def forecast(alphas: Sequence[float], alpha: float, order: int) -> tuple[float, 
     steps = [a - b for a, b in zip(knots, [*knots[1:], 0], strict=True)]
     if not 0 < max(steps) < min(_LONGEST_JUMP, _MOST_UNEVEN * min(steps)):
         return (1.0,)
-    return tuple(
-        math.prod(k / (k - knot) for k in knots if k != knot) for knot in knots
-    )
+    return tuple(math.prod(k / (k - at) for k in knots if k != at) for at in knots)
 
 
 def mixture(weights: Sequence[float], known: Sequence[FloatArray]) -> FloatArray:

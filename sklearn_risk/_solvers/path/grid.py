@@ -15,16 +15,14 @@ def strongest_alpha(task: Task) -> float:
     """Return the least alpha that empties the model, or one that nearly does."""
     penalty, (theta, risk) = task.design.penalty, task.empty_model
     u = task.problem(penalty).evaluate(theta).gradient
-    norm = penalty.dual_norm(
-        (u - task.layout.centre * u[..., -1:]) * (penalty.scale > 0)
-    )
+    u = u - task.layout.centre * u[..., -1:]
+    norm = penalty.dual_norm(u * (penalty.scale > 0))
     if not (norm > 0 and risk > 0):
         return 0.0
     if penalty.degree > 1:
         # To first order, the model gains (norm**p / alpha) ** (1 / (p - 1)).
-        return float(
-            norm * (norm / (_NEARLY_EMPTY * risk)) ** np.float64(penalty.degree - 1)
-        )
+        ratio = np.float64(norm / (_NEARLY_EMPTY * risk))
+        return float(norm * ratio ** (penalty.degree - 1))
     return _steepest_gain(task, norm) if task.kind.is_kinked else float(norm)
 
 

@@ -17,22 +17,13 @@ def left_out_scores(
     problem: Problem, theta: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """Return the scores as fitted, and so; theta minimises a smooth, scalar risk."""
-    penalty, risk, scores = (
-        problem.penalty,
-        problem.block.risk,
-        problem.block.matrix.dot(theta),
-    )
-    is_active = (
-        penalty.pieces.is_off_kinks(theta)
-        if penalty.pieces
-        else (theta != 0) | penalty.free
-    )
+    penalty, (matrix, risk, _) = problem.penalty, problem.block
+    scores, pieces = matrix.dot(theta), penalty.pieces
+    is_active = pieces.is_off_kinks(theta) if pieces else (theta != 0) | penalty.free
     if not (active := np.flatnonzero(is_active)).size:
         return scores, scores
-    matrix, derivatives = (
-        problem.block.matrix.take_columns(active),
-        penalty.take(active).derivatives(theta[active]),
-    )
+    matrix = matrix.take_columns(active)
+    derivatives = penalty.take(active).derivatives(theta[active])
     assert derivatives
     slope, diagonal, coupling = derivatives
     dual, curvature = risk.evaluate(scores)[1], risk.curvature(scores).diagonal()
@@ -63,8 +54,6 @@ def left_out_scores(
 
 def _leverages(matrix: Matrix, factor: Cholesky) -> FloatArray:
     inverse = factor.solve_columns(np.eye(matrix.n_columns))
-    chunks = (
-        matrix.take_rows(rows).toarray()
-        for rows in row_slices(matrix.n_rows, 1, _CHUNK_ROWS)
-    )
+    runs = row_slices(matrix.n_rows, 1, _CHUNK_ROWS)
+    chunks = (matrix.take_rows(rows).toarray() for rows in runs)
     return np.concatenate([np.einsum("ij,ij->i", X @ inverse, X) for X in chunks])

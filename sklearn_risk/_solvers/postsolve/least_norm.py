@@ -22,13 +22,11 @@ def prefer_least_norm(
     problem = progress.problem
     for strength in _ON_KINKS if twin.kind.is_kinked else _ON_SMOOTH:
         ridged = twin.with_penalty(problem.penalty.with_ridge(strength * norm))
-        solve(
-            inner := progress.on(ridged, start, min(progress.tol, 1e-7), is_warm=False)
-        )
+        inner = progress.on(ridged, start, min(progress.tol, 1e-7), is_warm=False)
+        solve(inner)
         objective = problem.objective(inner.theta)
-        if objective <= max(
-            max(progress.objective, progress.bound) * (1 + _TIE), progress.zero
-        ):
+        tied = max(progress.objective, progress.bound) * (1 + _TIE)
+        if objective <= max(tied, progress.zero):
             progress.prefer(inner.theta, objective)
             solve(progress)
             return

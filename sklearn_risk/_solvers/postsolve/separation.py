@@ -27,10 +27,8 @@ def is_separated(progress: Progress, constant: FloatArray) -> bool:
     # Separated rows keep about as much curvature as loss, and that is within the gap.
     doubtful = min(100 * problem.layout.n_rows * progress.gap, 0.05)
     if _VANISHED <= share < doubtful and progress.converged:
-        further = Progress(
-            problem, progress.theta, 1e-13, Budget(60), progress.zero, True
-        )
-        solve(further)
+        theta, zero = progress.theta, progress.zero
+        solve(further := Progress(problem, theta, 1e-13, Budget(60), zero, True))
         share = _least_share(_free_hessian(problem, further.theta, free), reference)
     return share < _VANISHED
 

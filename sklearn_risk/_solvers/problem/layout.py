@@ -37,11 +37,9 @@ class Layout:
     @cached_property
     def typical_size(self) -> FloatArray:
         """The size of each column's entries, which sets the rounding in its sums."""
-        return (
-            self.rms
-            if self.robust_size is None
-            else np.fmin(self.rms, self.robust_size)
-        )
+        if self.robust_size is None:
+            return self.rms
+        return np.fmin(self.rms, self.robust_size)
 
     @cached_property
     def largest_size(self) -> float:

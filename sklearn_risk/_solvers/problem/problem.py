@@ -99,18 +99,14 @@ class Problem:
         return LocalRows([self.block]) if self.rows.in_memory else self.rows
 
     def with_penalty(self, penalty: Penalty) -> "Problem":
-        return Problem(
-            self.rows, self.layout, self.kind, penalty, self.unit, self.memory
-        )
+        rows, memory = self.rows, self.memory
+        return Problem(rows, self.layout, self.kind, penalty, self.unit, memory)
 
     def on_block(self, block: Block) -> "Problem":
         """Return the problem on other rows of the same columns, held in memory."""
-        layout = replace(
-            self.layout, n_rows=block.matrix.n_rows, size=block.matrix.size
-        )
-        return Problem(
-            LocalRows(block.cut()), layout, self.kind, self.penalty, self.unit
-        )
+        matrix, rows = block.matrix, LocalRows(block.cut())
+        layout = replace(self.layout, n_rows=matrix.n_rows, size=matrix.size)
+        return Problem(rows, layout, self.kind, self.penalty, self.unit)
 
     def on_columns(self, columns: Array) -> "Problem":
         """Return the problem with all other coefficients held at zero."""
@@ -128,10 +124,8 @@ class Problem:
 
     def without_drift(self, step: FloatArray) -> FloatArray:
         """Take out what the risk cannot see, where the penalty has no use for it."""
-        is_quadratic = self.penalty.quadratic is not None
-        return self.kind.without_drift(
-            step, slice(None) if is_quadratic else self.penalty.free
-        )
+        columns = self.penalty.free if self.penalty.quadratic is None else slice(None)
+        return self.kind.without_drift(step, columns)
 
     def objective(self, theta: FloatArray) -> float:
         return self.rows.sum(_risk, theta) + self.penalty(theta)

@@ -164,9 +164,8 @@ class Progress:
         """Keep theta unless a better one is known. Return its objective."""
         if objective is None:
             objective = self.problem.objective(theta)
-        if objective < math.inf and not objective > self.known_objective * (
-            1 + OBJECTIVE_NOISE
-        ):
+        ceiling = self.known_objective * (1 + OBJECTIVE_NOISE)
+        if objective < math.inf and not objective > ceiling:
             self.prefer(theta, objective)
         return objective
 

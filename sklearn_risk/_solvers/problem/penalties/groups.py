@@ -19,9 +19,8 @@ class GroupNorms(Penalty):
     groups: Array
 
     def _sums(self, values: FloatArray) -> FloatArray:
-        return np.asarray(
-            np.bincount(self.groups, values.sum(0) if values.ndim > 1 else values)
-        )
+        by_column = values.sum(0) if values.ndim > 1 else values
+        return np.asarray(np.bincount(self.groups, by_column))
 
     def _norms(self, values: FloatArray) -> FloatArray:
         return np.sqrt(self._sums(np.square(values)))
@@ -37,24 +36,20 @@ class GroupNorms(Penalty):
 
         Newton's method finds it from below, on an equation that is nearly linear.
         """
-        scaled, pulls = (
-            self.scale * x,
-            np.maximum(steps * self.scale * self.scale, 1e-300),
-        )
+        scaled = self.scale * x
+        pulls = np.maximum(steps * self.scale * self.scale, 1e-300)
         norms = np.zeros(self.groups.max() + 1)
         for _ in range(_ROOT_STEPS):
             inverse = 1 / (norms[self.groups] + pulls)
             squares = np.square(scaled * inverse)
             total = self._sums(squares)
             excess = np.sqrt(total) - 1
-            norms += np.where(
-                excess > 0, total * excess / self._sums(squares * inverse), 0
-            )
+            slopes = self._sums(squares * inverse)
+            norms += np.where(excess > 0, total * excess / slopes, 0)
             if not excess.max() > _ROOT_ERROR:
                 break
-        return np.where(
-            self.free, x, x * (norms[self.groups] / (norms[self.groups] + pulls))
-        )
+        norms = norms[self.groups]
+        return np.where(self.free, x, x * (norms / (norms + pulls)))
 
     def completed(self, chosen: Array) -> Array:
         return chosen | (np.bincount(self.groups, chosen & ~self.free) > 0)[self.groups]

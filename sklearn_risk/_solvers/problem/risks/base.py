@@ -65,9 +65,7 @@ class Risk(ABC):
     def followed_by(self, others: Sequence["Risk"]) -> Self:
         """Return the risk on these rows and then the others'."""
         parts = [self.by_row(), *(risk.by_row() for risk in others)]
-        joined = {
-            name: np.concatenate([p[name] for p in parts], -1) for name in parts[0]
-        }
+        joined = {k: np.concatenate([part[k] for part in parts], -1) for k in parts[0]}
         return replace(self, **joined)
 
 
@@ -89,9 +87,8 @@ class ScalarRisk(Risk):
         """Return the slopes of the loss that a dual point stands for."""
         slopes = dual * self.signs
         slopes /= self.weights
-        return np.minimum(
-            np.maximum(slopes, self.low, out=slopes), self.high, out=slopes
-        )
+        np.maximum(slopes, self.low, out=slopes)
+        return np.minimum(slopes, self.high, out=slopes)
 
     def clip(self, dual: FloatArray) -> FloatArray:
         return self.slopes(dual) * (self.weights * self.signs)
