@@ -1,5 +1,6 @@
 """The one door: solve for some targets on the same rows, at a list of alphas."""
 
+import mmap
 import warnings
 from collections.abc import Iterable, Sequence
 
@@ -57,6 +58,9 @@ __all__ = [
     "stop_if_abandoned",
     "warn_of_faults",
 ]
+
+# Beyond so many coefficients, the zeros of empty columns are worth leaving untouched.
+_HUGE = 2**22
 
 
 class Solver:
@@ -116,13 +120,19 @@ class Solver:
             # Adding the same to every class changes nothing that is not penalised.
             coef[:, design.free] -= coef[:, design.free].mean(0)
             intercept -= intercept.mean()
+        size = len(coef) * design.n_features
+        is_mostly_empty = size > _HUGE and size > 10 * coef.size
+        zeros = _untouched_zeros(size) if is_mostly_empty else np.zeros(size)
         # A sparse row reads all classes of a few features.
         is_sparse = design.layout.is_sparse or design.is_compact
-        whole = np.zeros(
-            (len(coef), design.n_features), order="F" if is_sparse else "C"
-        )
+        whole = zeros.reshape((len(coef), -1), order="F" if is_sparse else "C")
         whole[:, design.used] = coef + 0.0
         return whole, intercept
+
+
+def _untouched_zeros(size: int) -> FloatArray:
+    """NumPy would ask for huge pages, each of which a single entry makes resident."""
+    return np.frombuffer(mmap.mmap(-1, 8 * size, access=mmap.ACCESS_COPY))
 
 
 class Path:

@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.preprocessing import OneHotEncoder
 
@@ -244,13 +245,17 @@ def test_blocks_on_threads_give_the_same_model():
     np.testing.assert_array_equal(one.coef_, two.coef_)
 
 
-@pytest.mark.parametrize("loss", ["hinge", "logistic"])
-def test_empty_columns_change_nothing(loss):
-    X, y = text(3)
+@pytest.mark.parametrize(("loss", "n_classes"), [("hinge", 5), ("logistic", 3)])
+def test_empty_columns_change_nothing(loss, n_classes):
+    X, y = text(n_classes)
     wide = type(X)((X.data, X.indices * 1000, X.indptr), (len(y), 2**20))
     expected, model = (Classifier(loss).fit(each, y) for each in (X, wide))
     np.testing.assert_array_equal(model.coef_[:, :900_000:1000], expected.coef_)
     assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
+    # Many zeros lie in mapped memory, which joblib must not take for a file.
+    (sent,) = Parallel(2)([delayed(model.decision_function)(wide)])
+    np.testing.assert_allclose(sent, expected.decision_function(X), atol=1e-12)
+    assert model.coef_.flags.writeable
 
 
 @pytest.mark.parametrize(("loss", "penalty"), [("hinge", "l2"), ("logistic", "l1")])
