@@ -133,8 +133,11 @@ def most_promising(
     violations = penalty.violations(theta, u, mean_square)
     is_needed = violations > 0
     is_complete = bool(np.count_nonzero(is_needed & ~chosen) <= n_new)
-    if is_complete and slack:
-        violations = penalty.violations(theta, u / (1 - slack), mean_square)
+    if is_complete and slack and (likely := chosen | is_needed).any():
+        # A larger column's gradient moves further, as the other coefficients change.
+        size = np.sqrt(mean_square / (np.median(mean_square[likely]) + 1e-100))
+        u = u / (1 - np.clip(slack * size, slack, 0.99))
+        violations = penalty.violations(theta, u, mean_square)
     (candidates,) = ((violations > 0) & ~chosen).nonzero()
     if len(candidates) > n_new:
         # Rounded, so that equal columns are chosen by position and not by noise.

@@ -6,7 +6,9 @@ from scipy import sparse
 
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
 from sklearn_risk._data.matrix import as_matrix
+from sklearn_risk._solvers.api import elastic_net
 from sklearn_risk._solvers.problem.block import sample_rows
+from sklearn_risk._solvers.reductions.working_columns import most_promising
 from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
 
 
@@ -88,3 +90,11 @@ def test_absolute_loss_interpolates_wide_data_under_a_weak_penalty(penalty):
     model = RegularizedRegressor("absolute", penalty=penalty, alpha=1e-5).fit(X, y)
     np.testing.assert_allclose(model.predict(X), y, atol=1e-7)
     assert model.dual_gap_ <= 1e-6 * model.objective_
+
+
+def test_a_large_column_is_taken_along_from_further_below_its_penalty():
+    penalty, theta = elastic_net(np.ones(5), 1.0), np.array([1.0, 1, 1, 0, 0])
+    u, mean_square = np.array([-1, -1, -1, 0.5, 0.5]), np.array([1.0, 1, 1, 1, 9])
+    columns, is_complete = most_promising(penalty, theta, u, mean_square, 5, 0.25)
+    assert is_complete
+    assert columns.tolist() == [0, 1, 2, 4]
