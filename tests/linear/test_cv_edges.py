@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -89,7 +90,10 @@ def test_joblibs_setting_gives_two_jobs():
     assert not both.broken
 
 
-def test_ctrl_c_stops_the_workers():
+def test_ctrl_c_stops_the_workers(request):
+    # A shell starts background commands with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     workers, first, has_stopped = [], threading.Lock(), threading.Event()
 
     def scorer(*_):
