@@ -14,6 +14,7 @@ from sklearn_risk.bounds import certify
 from sklearn_risk.bounds._seen import was_fitted_on
 from sklearn_risk.inspection import coefficient_table
 from sklearn_risk.penalties import GroupLasso
+from tests.decision.helpers import repair_binary_checks
 from tests.linear.oracle import make_problem
 
 GROUPS = GroupLasso([0, 0, 1, 1, 1, 2])
@@ -34,7 +35,8 @@ GROUPS = GroupLasso([0, 0, 1, 1, 1, 2])
     ],
     ids=repr,
 )
-def test_scikit_learns_checks(model):
+def test_scikit_learns_checks(model, monkeypatch):
+    repair_binary_checks(monkeypatch)
     check_estimator(model, on_skip=None)
 
 
