@@ -25,6 +25,8 @@ from sklearn_risk._typing import FloatArray
 _MAX_STEPS, _BARRIER_STEPS, _LEAST_TIME = 50, 20, 2e7
 # A step that promises this share of the objective may be best when longer.
 _LONG = 0.03
+# A sketch that promises so many times the objective has missed a rare column.
+_BLIND = 100
 
 
 def _applies(problem: Problem) -> bool:
@@ -58,7 +60,8 @@ def _iterates(
     problem, point = progress.problem, progress.point
     gain = FAR if progress.is_warm else 1.0
     while model.spent < allowance:
-        moved, promised = _step(problem, point, model.minimise(point, gain))
+        target = model.minimise(point, gain)
+        moved, promised = _step(problem, point, target, model.is_inexact)
         if moved is None:
             if model.renew():
                 continue
@@ -72,7 +75,7 @@ def _iterates(
 
 
 def _step(
-    problem: Problem, point: Point, target: FloatArray
+    problem: Problem, point: Point, target: FloatArray, is_inexact: bool
 ) -> tuple[Point | None, float]:
     """Step toward the target, if that descends. Return the first-order gain too."""
     direction = target - point.theta
@@ -80,6 +83,8 @@ def _step(
     promised -= float(np.vdot(point.gradient, direction))
     noise = OBJECTIVE_NOISE * point.objective
     if not (np.count_nonzero(direction) and promised >= -noise):
+        return None, 0.0
+    if is_inexact and promised > _BLIND * point.objective:
         return None, 0.0
     can_extend = False
     is_long = problem.is_rounded or promised > _LONG * point.objective

@@ -139,10 +139,15 @@ class QuadraticModel:
         theta, self._crawls = on_entries.by_sweeps(matrix, curvature, *start, *limits)
         return theta, _SWEEPS + (self._crawls and not has_gram) * _MAX_ROUNDS * _SOLVE
 
+    @property
+    def is_inexact(self) -> bool:
+        """Whether the last model was a sketch, or an old one."""
+        return self._is_old and not self._needs_exact
+
     def renew(self) -> bool:
         """Use new and exact Gram matrices from now on; False if the last one was."""
         memory, self._last = self.problem.memory, None
-        was_old, memory.hessian = self._is_old and not self._needs_exact, None
+        was_old, memory.hessian = self.is_inexact, None
         self._needs_exact = True
         return was_old
 
