@@ -55,6 +55,9 @@ def problems(
         X[:20_000],
         y[:20_000],
     )
+    X, y = correlated(80, 2000)
+    for loss in ("logistic", "squared_hinge", "squared"):
+        yield "weak l1", SurrogateClassifier(loss, penalty="l1", alpha=1e-5), X, y
     X, y = correlated(20_000, 50)
     yield "lasso search", RegularizedRegressorCV(penalty="l1"), X, X[:, 0] + y
     for seed, loss in enumerate(2 * ["hinge", "logistic", "squared", "exponential"]):

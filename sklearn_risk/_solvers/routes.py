@@ -23,6 +23,7 @@ from sklearn_risk._solvers.methods.proximal_newton.descent import PROXIMAL_NEWTO
 from sklearn_risk._solvers.methods.refinement import REFINEMENT
 from sklearn_risk._solvers.problem.risks.piecewise import has_corners, piecewise
 from sklearn_risk._solvers.proof.progress import Progress
+from sklearn_risk._solvers.reductions.continuation import CONTINUATION
 from sklearn_risk._solvers.reductions.norm_search import NORM_SEARCH
 from sklearn_risk._solvers.reductions.relaxation import RELAXATION, relaxed
 from sklearn_risk._solvers.reductions.row_basis import ROW_BASIS
@@ -125,6 +126,11 @@ def _is_cold(progress: Progress) -> bool:
     return not (progress.is_warm or progress.distance or progress.bound)
 
 
+def _is_cold_and_wide(progress: Progress) -> bool:
+    layout = progress.problem.layout
+    return _is_cold(progress) and layout.n_columns > layout.n_rows
+
+
 def _has_long_rows(progress: Progress) -> bool:
     problem, layout = progress.problem, progress.problem.layout
     has_many_targets = problem.memory.shared.n_targets > 1
@@ -183,6 +189,7 @@ ROUTES = (
     Route(NEAR_ROWS, _is_near_the_optimum),
     Route(MULTIPLIERS, _is_sharp_and_large),
     Route(SAMPLED_START, _is_cold),
+    Route(CONTINUATION, _is_cold_and_wide),
     Route(CURVED_ROWS, _has_long_rows),
     Route(WORKING_COLUMNS, _has_many_columns),
     Route(NEWTON, _always),

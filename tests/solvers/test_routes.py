@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 from joblib import Parallel, delayed
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import OneHotEncoder
 
 from sklearn_risk import RegularizedRegressor, SurrogateClassifier, regularization_path
 from sklearn_risk._solvers import costs, routes
-from sklearn_risk._solvers.methods.proximal_newton import on_columns, on_entries
+from sklearn_risk._solvers.methods.proximal_newton import (
+    descent,
+    on_columns,
+    on_entries,
+)
 from sklearn_risk._solvers.reductions import joint_start
 from sklearn_risk.penalties import Norm
 from tests.linear.oracle import assert_optimal, make_problem, objective_at, optimum
@@ -70,6 +75,7 @@ KINDS = [
         None,
     ),
     ("SAMPLED_START", Classifier(), lambda: dense(6000, 4), None),
+    ("CONTINUATION", Classifier(penalty="l1", alpha=1e-4), lambda: dense(20, 60), None),
     ("CURVED_ROWS", Classifier("squared_hinge"), lambda: separable(4000, 200), None),
     ("WORKING_COLUMNS", Classifier(penalty="l1", alpha=0.01), text, None),
     ("NEWTON", Classifier("exponential"), lambda: dense(60, 6), None),
@@ -128,7 +134,8 @@ def test_every_route_is_tested():
     methods = {route.method for route in routes.ROUTES}
     assert {getattr(routes, kind[0]) for kind in KINDS} == methods - {routes.REFINEMENT}
     assert {getattr(routes, case[0]) for case in FORCED} == methods - {
-        routes.SAMPLED_START,  # These two finish nothing, and have tests below.
+        routes.SAMPLED_START,  # These finish nothing, and have tests below.
+        routes.CONTINUATION,
         routes.CURVED_ROWS,
     }
 
@@ -168,6 +175,30 @@ def test_a_forced_method_finds_the_optimum(
     force(monkeypatch, name, helpers)
     model = clone(model).set_params(fit_intercept=intercept)
     assert_optimal(model.fit(X, y, weights), X, y, weights)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_stronger_penalties_lead_near_the_optimum_and_prove_nothing(loss, monkeypatch):
+    X, y = dense(20, 60)
+    model = Classifier(loss, penalty="l1", alpha=1e-5)
+    assert_optimal(model.fit(X, y), X, y)
+    best = model.objective_
+    force(monkeypatch, "CONTINUATION", ["PROXIMAL_NEWTON"])
+    with pytest.warns(ConvergenceWarning, match="the lower bound is 0"):
+        model.fit(X, y)
+    assert best < model.objective_ < 10 * best < 0.01
+
+
+def test_a_sketch_that_misses_a_rare_column_is_replaced():
+    rng = np.random.default_rng(0)
+    codes = np.minimum(rng.geometric(0.25, (30_000, 3)), 32)
+    X = OneHotEncoder(sparse_output=False).fit_transform(codes)
+    X = (X - X.mean(0)) / X.std(0)
+    y = X @ rng.normal(size=X.shape[1]) / 8 > rng.logistic(size=len(X))
+    with patch.object(descent, "best_along", wraps=descent.best_along) as search:
+        model = Classifier(penalty="l1", alpha=1e-6).fit(X, y)
+    assert model.dual_gap_ <= 1e-6 * model.objective_
+    assert max(np.abs(call.args[2]).max() for call in search.call_args_list) < 1e3
 
 
 def test_the_rows_that_curve_lead_to_the_optimum(monkeypatch):

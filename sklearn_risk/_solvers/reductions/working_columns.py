@@ -98,10 +98,12 @@ def _run(progress: Progress, solve: Solve) -> None:
             return
         is_near = progress.is_warm or was_complete or not problem.layout.is_sparse
         was_exact, was_complete = is_kinked or (is_complete and is_near), is_complete
-        rough = max(_NEARLY if is_complete else _ROUGH, progress.tol)
-        tol = progress.tol / 2 if was_exact else rough
-        kind = Estimate if was_exact and not is_rounded else Start
         before, distance = progress.known_objective, progress.distance
+        rough = _NEARLY if is_complete else _ROUGH
+        if gain < 2 * rough * before:  # Or this round could end at once, in vain.
+            rough = gain / before / 2
+        tol = progress.tol / 2 if was_exact else max(rough, progress.tol)
+        kind = Estimate if was_exact and not is_rounded else Start
         if is_kinked and gain < np.inf:
             distance = max(min(distance or np.inf, gain), 1e-3 * progress.objective)
         is_settling = was_exact and gain < _ROUGH * before and not is_kinked

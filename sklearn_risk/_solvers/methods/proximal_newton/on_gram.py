@@ -12,6 +12,8 @@ from sklearn_risk._typing import Array, FloatArray
 _MAX_ROUNDS, _SOLVES_A_ROUND = 12, 4
 # Keeps the model bounded along directions in which the risk is flat.
 RIDGE = 1e-13
+# Trial steps fall geometrically, from the whole one to that of the first kink.
+_TRIAL_POWERS = np.linspace(0, 1, 6)
 
 
 def minimise_with_gram(
@@ -125,7 +127,7 @@ def stopped_at_kinks(
     if (first := times.min(initial=1.0)) == 1:
         return x + direction, True
     best, least = x, 0.0
-    for step in np.geomspace(1, max(first, 1e-300), 6):
+    for step in max(first, 1e-300) ** _TRIAL_POWERS:
         trial = np.where(times <= step * (1 + 1e-12), ends, x + step * direction)
         move = trial - x
         if (change := float(np.vdot(move, pull + hessian(move) / 2))) < least:
