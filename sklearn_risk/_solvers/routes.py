@@ -155,7 +155,7 @@ def _can_pivot(progress: Progress) -> bool:
     is_small = layout.n_rows * layout.n_columns < _PIVOT_ENTRIES
     if is_small and _is_warm_and_narrow(progress):
         return True
-    is_worth_compiling = layout.size > _TINY or bool(progress.distance)
+    is_worth_compiling = layout.size > _SMALL or bool(progress.distance)
     return is_small and is_worth_compiling and layout.n_columns <= _COLD_PIVOT_COLUMNS
 
 

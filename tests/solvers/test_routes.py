@@ -147,6 +147,13 @@ def test_a_method_is_chosen_for_its_kind(name, model, data, alphas, capsys):
     assert model.dual_gap_ <= 1e-6 * model.objective_
 
 
+def test_a_small_cold_fit_does_not_wait_for_the_compiled_pivots(capsys):
+    Classifier("hinge", verbose=1).fit(*dense(500, 30, column_size=100))
+    tried = capsys.readouterr().out
+    assert routes.INTERIOR_POINT.name in tried
+    assert routes.ACTIVE_SET.name not in tried
+
+
 def test_refinement_is_chosen_once_a_descent_stalls(capsys, monkeypatch):
     monkeypatch.setattr(
         "sklearn_risk._solvers.methods.newton.descent._step", lambda *_: None
