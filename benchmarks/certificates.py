@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.datasets import load_npz
+from benchmarks.datasets import from_folder
 from sklearn_risk import Standardizer, SurrogateClassifier, UnitNormalizer
 from sklearn_risk.bounds import certify, certify_segments, compare
 from sklearn_risk.distributions import GaussianClasses
@@ -94,10 +94,9 @@ def real_data(folder):
     yield "breast cancer", *load_breast_cancer(return_X_y=True)
     X, digit = load_digits(return_X_y=True)
     yield "digits, odd", X, digit % 2
-    for path in sorted(folder.glob("*.npz")) if folder else ():
-        X, y = load_npz(path)
-        if len(np.unique(y)) == 2:
-            yield path.stem, X, y
+    for data in from_folder(folder) if folder else ():
+        if data.n_classes == 2:
+            yield data
 
 
 def real_table(folder):
